@@ -1,0 +1,24 @@
+"""Turn a raw CSV into a regression report that a statistician would sign.
+
+import regreport
+report = regreport.fit("cars.csv", target="Price")
+report.save("report.html")
+"""
+
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["Groups", "InputError", "Report", "fit", "load"]
+
+if TYPE_CHECKING:
+    from regreport.api import Groups, Report, fit, load
+    from regreport.errors import InputError
+
+
+def __getattr__(name: str) -> Any:
+    # The command line imports this package too, and must not wait for pandas to print its help.
+    if name in __all__:
+        from regreport import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'regreport' has no attribute {name!r}")

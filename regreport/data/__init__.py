@@ -1,0 +1,1 @@
+"""Typed blocks of rows, and the design matrices made from them."""

@@ -1,0 +1,84 @@
+"""The same blocks on a Dask cluster. Each worker reads whole parts and sends back only their summaries."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from operator import itemgetter
+from typing import Any
+
+from regreport.data.blocks import Blocks, Engine, Part, S, T, U
+from regreport.errors import InputError
+
+CONNECT_SECONDS = 5
+
+
+@contextmanager
+def cluster_engine(address: str) -> Iterator[Engine]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError('--scheduler needs the dask extra. In a checkout, run: pip install ".[dask]"') from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(f"No Dask scheduler answers at {address}. Expected the form tcp://HOST:PORT.") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=4 * CONNECT_SECONDS)
+        except TimeoutError:
+            raise InputError(f"The Dask scheduler at {address} has no workers.") from None
+        try:
+            yield _ClusterEngine(client)
+        except KilledWorker:
+            raise InputError("Workers died again and again on one part. It may not fit in their memory.") from None
+
+
+class _ClusterEngine:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def load(self, parts: Sequence[Part[T, S]]) -> tuple[Blocks[T], list[S]]:
+        return _stored(self._client, [self._client.submit(_read, part, pure=False) for part in parts])
+
+    def start(self, task: Callable[[], S]) -> Callable[[], S]:
+        future = self._client.submit(task, pure=False)
+        return lambda: future.result()
+
+
+class _ClusterBlocks(Blocks[T]):
+    """One future for each part's (block, summary) pairs. Dask makes them again if their worker is lost."""
+
+    def __init__(self, client: Any, parts: list[Any]) -> None:
+        self._client, self._parts = client, parts
+
+    def _submit(self, function: Callable[[T], Any]) -> list[Any]:
+        return [self._client.submit(_each, function, part, pure=False) for part in self._parts]
+
+    def map(self, summarise: Callable[[T], S]) -> Iterator[S]:
+        futures = self._submit(summarise)
+        while futures:
+            yield from futures.pop(0).result()
+
+    def keep(self, make: Callable[[T], tuple[U, S]], release: bool = False) -> tuple[Blocks[U], list[S]]:
+        made = self._submit(make)
+        if release:
+            self._parts = []
+        return _stored(self._client, made)
+
+
+def _stored(client: Any, parts: list[Any]) -> tuple[Blocks[Any], list[Any]]:
+    summaries = client.gather([client.submit(_summaries, part, pure=False) for part in parts])
+    return _ClusterBlocks(client, parts), [summary for part in summaries for summary in part]
+
+
+def _read(part: Part[T, S]) -> list[tuple[T, S]]:
+    return [task() for task in part()]
+
+
+def _each(function: Callable[[T], S], pairs: list[tuple[T, Any]]) -> list[S]:
+    return [function(block) for block, _ in pairs]
+
+
+def _summaries(pairs: list[tuple[Any, S]]) -> list[S]:
+    return list(map(itemgetter(1), pairs))

@@ -1,0 +1,165 @@
+"""A typed table: blocks of numbers and level codes, and what is known about each column."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from regreport import limits
+from regreport.data.blocks import Blocks
+from regreport.data.names import Header
+from regreport.data.summaries import Array, Examples, Tally
+from regreport.errors import InputError
+from regreport.results.base import Note
+from regreport.wording import exact, listed, quoted
+
+Kind = Literal["numeric", "categorical", "date", "text", "empty"]
+# A row's id holds its file's position above its row number.
+FILE_SHIFT = 40
+
+
+@dataclass(frozen=True)
+class Block:
+    """Numbers and dates (in days since 1970) are floats with NaN for a gap; categories are codes with -1."""
+
+    index: int
+    rows: Array
+    order: Array
+    columns: Mapping[str, Array]
+    # The cells as they were written, for `predict` to copy. Taking rows leaves them behind.
+    text: Sequence[Any] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: Array | slice) -> "Block":
+        columns = {name: values[which] for name, values in self.columns.items()}
+        return Block(self.index, self.rows[which], self.order[which], columns)
+
+    def where(self, keep: Array) -> "Block":
+        return self if keep.all() else self[np.flatnonzero(keep)]
+
+    def only(self, kept: Iterable[str]) -> "Block":
+        return replace(self, columns={name: self.columns[name] for name in kept})
+
+    def with_column(self, name: str, values: Array) -> "Block":
+        return replace(self, columns={**self.columns, name: values})
+
+    @property
+    def nbytes(self) -> int:
+        return sum(values.nbytes for values in (self.rows, self.order, *self.columns.values(), *self.text))
+
+    @staticmethod
+    def joined(blocks: Sequence["Block"], index: int = 0) -> "Block":
+        columns = {name: np.concatenate([block.columns[name] for block in blocks]) for name in blocks[0].columns}
+        rows, order = np.concatenate([b.rows for b in blocks]), np.concatenate([b.order for b in blocks])
+        return Block(index, rows, order, columns)
+
+
+def is_missing(values: Array) -> Array:
+    missing: Array = np.isnan(values) if values.dtype.kind == "f" else values < 0
+    return missing
+
+
+@dataclass(frozen=True)
+class ColumnInfo:
+    name: str
+    kind: Kind
+    present: int = 0
+    missing: int = 0
+    low: float = np.nan
+    high: float = np.nan
+    two_valued: bool = False
+    whole: bool = False
+    rising: bool = False
+    levels: tuple[str, ...] = ()
+    counts: tuple[int, ...] = ()
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    unnamed: bool = False
+    # Why a column that is largely numbers was not read as numbers.
+    not_numeric: str | None = None
+    # An ambiguity that stops any run that uses the column.
+    problem: str | None = None
+    notes: tuple[Note, ...] = ()
+
+    def shown(self, value: float) -> str:
+        if self.kind == "categorical":
+            return self.levels[int(value)]
+        return date_text(value) if self.kind == "date" else exact(value)
+
+
+def date_text(days: float) -> str:
+    return str(np.datetime64(round(days * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a table came from, and how it was read."""
+
+    files: tuple[str, ...]
+    sha256: Callable[[], str]
+    format: str
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+
+    def row_number(self, row: int) -> int:
+        return int(row) % (1 << FILE_SHIFT)
+
+    def row_file(self, row: int) -> str | None:
+        return self.files[int(row) >> FILE_SHIFT] if len(self.files) > 1 else None
+
+    def row_key(self, row: int) -> str:
+        """The row as --exclude-rows takes it."""
+        file = self.row_file(row)
+        return f"{file}:{self.row_number(row)}" if file else str(self.row_number(row))
+
+    def rows_text(self, rows: Examples[int] | Sequence[int]) -> str:
+        first, count = (rows.first, rows.count) if isinstance(rows, Examples) else (rows, len(rows))
+        return f"{'row' if count == 1 else 'rows'} {listed(map(self.row_key, first), total=count)}"
+
+
+@dataclass(frozen=True)
+class Table:
+    blocks: Blocks[Block]
+    columns: Mapping[str, ColumnInfo]
+    rows: int
+    origin: Origin
+    # The header also names the columns that were not needed, and so not typed.
+    header: Header
+    notes: tuple[Note, ...] = ()
+
+    def where(self, keep: Callable[[Block], Array], rows: int) -> "Table":
+        return replace(self, blocks=self.blocks.view(lambda block: block.where(keep(block))), rows=rows)
+
+    def as_categorical(self, name: str, new_name: str | None = None, most: float = limits.LEVELS) -> "Table":
+        """The table with a column of numbers or dates turned into categories, in their natural order."""
+        info, new_name = self.columns[name], new_name or name
+        if info.kind == "categorical":
+            return self
+        if info.kind == "text":
+            raise InputError(f"{quoted(name)} has more than {limits.LEVELS:,} levels, which is the limit.")
+        values, counts = distinct_values(self.blocks, name)
+        if len(values) > most:
+            raise InputError(f"{quoted(name)} has {len(values):,} levels, and the limit is {most:,}.")
+        levels = tuple(map(info.shown, values.tolist()))
+
+        def coded(block: Block) -> Block:
+            cells = block.columns[name]
+            return block.with_column(new_name, np.where(np.isnan(cells), -1, np.searchsorted(values, cells)))
+
+        changed = replace(info, kind="categorical", levels=levels, counts=tuple(counts.tolist()))
+        return replace(self, blocks=self.blocks.view(coded), columns={**self.columns, new_name: changed})
+
+
+def distinct_values(blocks: Blocks[Block], name: str) -> tuple[Array, Array]:
+    """A column's values in order, and how often each occurs."""
+
+    def tally(block: Block) -> Tally:
+        values = block.columns[name]
+        return Tally(*np.unique(values[~is_missing(values)], return_counts=True))
+
+    return blocks.summarise(tally).items()

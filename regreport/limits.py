@@ -1,0 +1,15 @@
+"""Sizes past which input is refused. docs/reading.md lists them for users."""
+
+COLUMNS = 20_000
+LEVELS = 5_000
+COEFFICIENTS = 5_000
+CELL_BYTES = 1_000_000
+ROW_BYTES = 32_000_000
+SPLITS = 2_000
+GROUPS = 500
+FORMULA_CHARACTERS = 20_000
+
+# These jobs cannot stream, so their size is bounded.
+SPREADSHEET_BYTES = 1_000_000_000
+ABSOLUTE_LOSS_CELLS = 100_000_000
+CLUSTER_CELLS = 200_000_000

@@ -1,0 +1,27 @@
+"""Results to JSON and back."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from regreport.results.base import Value
+
+V = TypeVar("V", bound=Value)
+
+# A line break cannot stand inside a JSON string, so this matches real arrays only.
+_NUMBER_ARRAY = re.compile(rb"\[\n[-+0-9.eul,n\s]+\]")
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist()
+
+
+def settled(value: V) -> V:
+    """The value as it would be read back from JSON: plain Python numbers, and None for NaN or infinity."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain), type=type(value))
+
+
+def to_json(value: Value) -> str:
+    indented = msgspec.json.format(msgspec.json.encode(value), indent=2)
+    return _NUMBER_ARRAY.sub(lambda array: b"".join(array[0].split()), indented).decode() + "\n"

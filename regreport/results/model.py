@@ -1,0 +1,90 @@
+"""The saved model: all that is needed to predict new rows."""
+
+from typing import Literal
+
+import msgspec
+
+from regreport.results.base import Number, Value
+
+FamilyName = Literal["linear", "logistic"]
+Operation = Literal["column", "number", "+", "-", "*", "/", "**", "log", "log1p", "sqrt", "exp"]
+
+
+class Expression(Value, frozen=True, omit_defaults=True):
+    """Arithmetic on columns, as a tree. It is walked, never run as code."""
+
+    op: Operation
+    args: "tuple[Expression, ...]" = ()
+    column: str = ""
+    value: float = 0.0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        found = (self.column,) if self.op == "column" else (name for arg in self.args for name in arg.columns)
+        return tuple(dict.fromkeys(found))
+
+
+class Variable(Value, frozen=True):
+    """A number with its first `degree` powers, or a category whose first level is the reference."""
+
+    name: str
+    expression: Expression
+    levels: tuple[str, ...] | None = None
+    degree: int = 1
+
+
+class TermSpec(Value, frozen=True):
+    """A product of variables. Categories in `full` get a dummy for every level, the reference too."""
+
+    name: str
+    variables: tuple[str, ...]
+    full: tuple[str, ...] = ()
+
+
+class Input(Value, frozen=True):
+    """A column that the model reads, with the range and spelling that it had in training."""
+
+    name: str
+    kind: Literal["numeric", "categorical", "date"]
+    low: Number = None
+    high: Number = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+
+
+class Predictor(Value, frozen=True):
+    """The linear predictor is `(x - centre) @ weights`, where x starts with a 1.
+
+    Its variance is the squared length of `(x - centre) @ covariance_root`, whose rows omit their trailing zeros.
+    """
+
+    inputs: tuple[Input, ...]
+    variables: tuple[Variable, ...]
+    terms: tuple[TermSpec, ...]
+    response: Variable
+    na: tuple[str, ...]
+    centre: tuple[float, ...]
+    means: tuple[float, ...]
+    weights: tuple[float, ...]
+    covariance_root: tuple[tuple[float, ...], ...] | None
+    df: int | None
+    bias: Number
+
+
+class Model(Value, frozen=True):
+    family: FamilyName
+    method: str
+    target: str
+    event: str | None
+    non_event: str | None
+    formula: str
+    lambda_: Number = msgspec.field(name="lambda")
+    l1_ratio: Number
+    estimator: str
+    intercept: bool
+    alpha: float
+    se: str | None
+    weights: str | None
+    cluster: str | None
+    threshold: Number
+    predictor: Predictor

@@ -1,0 +1,250 @@
+"""The report of one fit. docs/json.md describes each key."""
+
+from typing import Literal
+
+import msgspec
+
+from regreport.results.base import Note, Number, Requirement, Status, Value, Verdict
+from regreport.results.model import Model
+from regreport.results.plots import Plot
+
+Role = Literal["target", "numeric", "categorical", "date", "excluded", "unused"]
+
+
+class Column(Value, frozen=True):
+    name: str
+    role: Role
+    reason: str | None = None
+    missing: int | None = None
+    values: str | None = None
+
+
+class Data(Value, frozen=True):
+    file: str
+    sha256: str
+    rows_read: int
+    rows_used: int
+    columns: tuple[Column, ...]
+    format: str
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    header_row: int | None
+
+
+class Coefficient(Value, frozen=True):
+    name: str
+    term: str
+    estimate: Number = None
+    std_error: Number = None
+    statistic: Number = None
+    p_value: Number = None
+    ci_low: Number = None
+    ci_high: Number = None
+    standardized: Number = None
+    odds_ratio: Number = None
+    odds_ratio_low: Number = None
+    odds_ratio_high: Number = None
+    marginal_effect: Number = None
+    hc3_std_error: Number = None
+    hc3_p_value: Number = None
+    sentence: str | None = None
+
+
+class Term(Value, frozen=True):
+    name: str
+    df: int
+    statistic: Number = None
+    p_value: Number = None
+    vif: Number = None
+
+
+class Fit(Value, frozen=True):
+    n: int
+    df_resid: int | None = None
+    df_model: int | None = None
+    r2: Number = None
+    adj_r2: Number = None
+    sigma: Number = None
+    f: Number = None
+    f_p_value: Number = None
+    sst: Number = None
+    ssr: Number = None
+    sse: Number = None
+    log_likelihood: Number = None
+    aic: Number = None
+    bic: Number = None
+    deviance: Number = None
+    null_deviance: Number = None
+    mcfadden_r2: Number = None
+    lr: Number = None
+    lr_p_value: Number = None
+    base_rate: Number = None
+
+
+class Test(Value, frozen=True):
+    statistic: Number
+    p_value: Number = None
+
+
+class Remedy(Value, frozen=True):
+    """A cure that was tried, and what it did."""
+
+    description: str
+    status: Status
+    metric: str
+    before: Number
+    after: Number
+    recommended: bool
+    on_sample: bool
+    summary: str
+    command: str
+
+
+class Check(Value, frozen=True):
+    id: str
+    title: str
+    status: Status
+    summary: str
+    advice: str = ""
+    tests: dict[str, Test] = msgspec.field(default_factory=dict)
+    remedies: tuple[Remedy, ...] = ()
+
+
+class InfluentialRow(Value, frozen=True):
+    row: int
+    file: str | None
+    leverage: Number
+    studentized: Number
+    cooks_d: Number
+    changes: tuple[str, ...]
+
+
+class Change(Value, frozen=True):
+    name: str
+    kind: Literal["sign", "significance", "size"]
+    estimate: Number
+    p_value: Number
+    estimate_without: Number
+    p_value_without: Number
+
+
+class Sensitivity(Value, frozen=True):
+    """What changes materially once these rows are left out together."""
+
+    rows: tuple[str, ...]
+    changes: tuple[Change, ...]
+    summary: str
+    command: str
+
+
+class Confusion(Value, frozen=True):
+    true_positive: float
+    false_positive: float
+    false_negative: float
+    true_negative: float
+
+
+class Metrics(Value, frozen=True):
+    n: int
+    me: Number = None
+    mae: Number = None
+    mape: Number = None
+    mse: Number = None
+    rmse: Number = None
+    r2: Number = None
+    log_loss: Number = None
+    auc: Number = None
+    brier: Number = None
+    accuracy: Number = None
+    confusion: Confusion | None = None
+
+
+class SplitResult(Value, frozen=True):
+    name: str
+    train: Metrics
+    validation: Metrics | None
+    test: Metrics | None
+    baseline: Metrics | None
+
+
+class Spread(Value, frozen=True):
+    """How one metric of one part varies over the splits."""
+
+    part: str
+    metric: str
+    mean: Number
+    sd: Number
+    low: Number
+    high: Number
+
+
+class Validation(Value, frozen=True):
+    scheme: str
+    description: str
+    train: Metrics
+    validation: Metrics | None
+    test: Metrics | None
+    baseline: Metrics | None
+    splits: tuple[SplitResult, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    rows_not_scored: int = 0
+
+
+class Step(Value, frozen=True):
+    action: Literal["enter", "remove"]
+    term: str
+    p_value: Number
+    criterion: Number
+    coefficients: int
+    validation_error: Number = None
+
+
+class Selection(Value, frozen=True):
+    steps: tuple[Step, ...]
+    chosen: tuple[str, ...]
+    chosen_step: int
+    criterion: str
+    choose: str
+    test_coefficients: tuple[Coefficient, ...] | None
+
+
+class Report(Value, frozen=True):
+    format_version: int
+    kind: Literal["report"]
+    version: str
+    title: str
+    command: str
+    verdict: Verdict
+    data: Data
+    coefficients: tuple[Coefficient, ...]
+    terms: tuple[Term, ...]
+    fit: Fit
+    checks: tuple[Check, ...]
+    influence: tuple[InfluentialRow, ...]
+    sensitivity: tuple[Sensitivity, ...]
+    validation: Validation
+    selection: Selection | None
+    requirements: tuple[Requirement, ...]
+    notes: tuple[Note, ...]
+    model: Model
+    plots: tuple[Plot, ...]
+
+
+METRIC_NAMES = {
+    "linear": ("me", "mae", "mape", "mse", "rmse", "r2"),
+    "logistic": ("log_loss", "auc", "brier", "accuracy"),
+}
+MAIN_METRIC = {"linear": "rmse", "logistic": "log_loss"}
+METRIC_LABELS = {
+    "me": "ME",
+    "mae": "MAE",
+    "mape": "MAPE %",
+    "mse": "MSE",
+    "rmse": "RMSE",
+    "r2": "R²",
+    "log_loss": "log loss",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "accuracy": "accuracy",
+}

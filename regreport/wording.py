@@ -1,0 +1,83 @@
+"""Numbers and lists as they are written in sentences and tables."""
+
+import math
+import re
+from collections.abc import Iterable
+
+ABSENT = "–"
+_INVISIBLE = re.compile(
+    r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069"
+    r"\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    """The text on one line, without the control characters that a terminal or a page would obey."""
+    return " ".join(_INVISIBLE.sub("", text).split())
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """At least `digits` significant digits, and every digit before the point."""
+    if value is None or not math.isfinite(value):
+        return ABSENT
+    if value == 0:
+        return "0"
+    magnitude = int(f"{value:.{digits - 1}e}".partition("e")[2])
+    if not -4 <= magnitude < 12:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+
+
+def exact(value: float, digits: int = 15) -> str:
+    """A value as it would be typed in a cell."""
+    return f"{value + 0.0:.{digits}g}"
+
+
+def p_value(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return ABSENT
+    if value < 1e-300:
+        return "<1e-300"
+    if value < 0.001:
+        return f"{value:.1e}"
+    # A third digit keeps a value just under 0.05 from reading as 0.05.
+    return f"{value:#.3g}" if 0.0495 <= value < 0.0505 else f"{value:#.2g}"
+
+
+def p_clause(value: float | None) -> str:
+    text = p_value(value)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def percent(share: float | None, digits: int = 3) -> str:
+    text = number(None if share is None else 100 * share, digits)
+    return text if text == ABSENT else f"{text}%"
+
+
+def level(alpha: float) -> str:
+    """The confidence level that goes with alpha, such as 95%."""
+    return f"{exact(100 * (1 - alpha), 8)}%"
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[str], most: int = 6, total: int | None = None, last: str = "and") -> str:
+    """Such as "a, b and c", or "a, b and 7 more". `total` counts items that were not passed in."""
+    words = list(items)
+    rest = (total or len(words)) - min(len(words), most)
+    words = words[:most] + ([f"{rest:,} more"] if rest else [])
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def quoted(text: str) -> str:
+    return f'"{clipped(visible(text), 60)}"'
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,1 @@
+"""Example inputs, installed as regreport.sample_data."""
