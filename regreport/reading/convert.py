@@ -1,0 +1,178 @@
+"""From raw columns to typed ones, with a profile of each."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from regreport.data.summaries import Additive, Array, Examples, Extent
+from regreport.data.table import ColumnInfo, Origin
+from regreport.reading import dates, numbers
+from regreport.reading.plans import Plan
+from regreport.reading.survey import TextCells
+from regreport.results.base import Note
+from regreport.wording import count, exact, listed, quoted
+
+# Values that stand for "missing" in many archives.
+_CODES = frozenset(
+    {-1, -200, 777, 888, 998, 7777, 8888, 9998, 99.9, -99.9, 999.9, -999.9, -999.25}
+    | {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)} - {9}
+)
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Whether the values rise all the way."""
+
+    first: float
+    last: float
+    rising: bool
+
+    def __add__(self, other: "Trend") -> "Trend":
+        return Trend(self.first, other.last, self.rising and other.rising and self.last < other.first)
+
+
+@dataclass(frozen=True)
+class FewValues:
+    """The distinct values, while there are at most two."""
+
+    values: frozenset[float] | None
+
+    def __add__(self, other: "FewValues") -> "FewValues":
+        if self.values is None or other.values is None:
+            return FewValues(None)
+        return FewValues(both if len(both := self.values | other.values) <= 2 else None)
+
+
+@dataclass(frozen=True)
+class Profile(Additive):
+    missing: int = 0
+    present: int = 0
+    sum: float = 0.0
+    fractional: int = 0
+    extent: Extent = field(default_factory=Extent)
+    # Extreme values that are common codes for missing, and the extent of all other values.
+    codes: Counter[float] = field(default_factory=Counter)
+    uncoded: Extent = field(default_factory=Extent)
+    few: FewValues | None = None
+    trend: Trend | None = None
+    infinite: Examples[int] = field(default_factory=Examples)
+    odd_rows: Examples[int] = field(default_factory=Examples)
+    odd_cells: Examples[str] = field(default_factory=Examples)
+
+
+def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) -> tuple[Array, Profile]:
+    info = plan.info
+    if info.kind == "categorical":
+        lookup = np.array([plan.codes.get(text, -1) for text in column.dictionary.to_pylist()], np.int32)
+        codes = lookup.astype(np.int16 if len(info.levels) < 2**15 else np.int32)[column.indices.to_numpy()]
+        return codes, Profile(missing=int(np.count_nonzero(codes < 0)))
+    profile = Profile()
+    if pa.types.is_timestamp(column.type):
+        values = column.cast(pa.int64()).to_numpy(zero_copy_only=False) / 86400e6
+    elif pa.types.is_floating(column.type):
+        values = column.to_numpy(zero_copy_only=False)
+    else:
+        values, profile = _parsed(TextCells(column, na), info, rows)
+    if declared := _declared_numbers(na) if info.kind == "numeric" else []:
+        values = np.where(np.isin(values, declared), np.nan, values)
+    present = values
+    if not np.isfinite(values.sum()):
+        if (infinite := np.isinf(values)).any():
+            values = np.where(infinite, np.nan, values)
+            profile = replace(profile, infinite=Examples.of(rows[infinite]))
+        present = values[~np.isnan(values)]
+    return values, _profiled(present, replace(profile, missing=len(values) - len(present)))
+
+
+def _declared_numbers(na: tuple[str, ...]) -> list[float]:
+    return [float(text.replace(",", ".")) for text in na if numbers.PLAIN.fullmatch(text)]
+
+
+def _parsed(cells: TextCells, info: ColumnInfo, rows: Array) -> tuple[Array, Profile]:
+    if info.kind == "date":
+        distinct = dates.parse_dates(cells.shapes, bool(info.day_first))
+    else:
+        distinct = numbers.parse_numbers(cells.shapes, info.decimal or ".")
+    distinct[cells.declared] = np.nan
+    odd = np.flatnonzero((np.isnan(distinct) & ~cells.gap)[cells.index])
+    texts = tuple(cells.values.take(cells.index[odd[:6]]).to_pylist())
+    return distinct[cells.index], Profile(odd_rows=Examples.of(rows[odd]), odd_cells=Examples(len(odd), texts))
+
+
+def _profiled(values: Array, profile: Profile) -> Profile:
+    if not len(values):
+        return profile
+    extent = Extent.of(values)
+    ends = {extent.low, extent.high}
+    codes = Counter({end: int(np.count_nonzero(values == end)) for end in ends & _CODES})
+
+    def always(test: Any) -> bool:
+        # The first few values nearly always settle it.
+        return bool(test(values[:32]).all() and test(values).all())
+
+    return replace(
+        profile,
+        present=len(values),
+        sum=float(values.sum()),
+        fractional=not always(lambda v: v == np.floor(v)),
+        extent=extent,
+        codes=codes,
+        uncoded=Extent.of(values[~np.isin(values, list(codes))]) if codes else extent,
+        few=FewValues(frozenset(ends) if always(lambda v: (v == extent.low) | (v == extent.high)) else None),
+        trend=Trend(values[0], values[-1], always(lambda v: v[1:] > v[:-1])),
+    )
+
+
+def described(info: ColumnInfo, profile: Profile, rows: int, origin: Origin, quote_cells: bool) -> ColumnInfo:
+    """The column's entry, completed from its profile."""
+    notes = list(info.notes)
+    if odd := profile.odd_rows.count:
+        cells = f" ({listed(map(quoted, dict.fromkeys(profile.odd_cells.first)), 4)})" if quote_cells else ""
+        what = (
+            f"{count(odd, 'cell')} that {'is' if odd == 1 else 'are'} no {'date' if info.kind == 'date' else 'number'}"
+        )
+        notes.append(
+            Note("warning", f"{info.name} has {what}{cells}, in {origin.rows_text(profile.odd_rows)}: read as missing.")
+        )
+    if profile.infinite.count:
+        notes.append(
+            Note("warning", f"{info.name} is infinite in {origin.rows_text(profile.infinite)}: read as missing.")
+        )
+    two_valued = bool(profile.few and len(profile.few.values or ()) == 2)
+    for code in _likely_codes(profile) if info.kind == "numeric" and not two_valued else ():
+        if quote_cells or profile.codes[code] > 1:
+            text = (
+                f"{info.name} is {exact(code)} in {count(profile.codes[code], 'row')}, well apart from its other "
+                f"values. If that is a code for missing, add --na={exact(code)}."
+            )
+            notes.append(Note("warning", text))
+    problem = info.problem
+    if max(abs(profile.extent.low), abs(profile.extent.high)) > 1e100 and profile.present:
+        problem = f"{info.name} has values beyond 1e100, whose squares cannot be summed. Rescale the column."
+    return replace(
+        info,
+        present=rows - profile.missing if info.kind != "empty" else 0,
+        missing=profile.missing if info.kind != "empty" else rows,
+        low=profile.extent.low,
+        high=profile.extent.high,
+        two_valued=two_valued or len(info.levels) == 2,
+        whole=not profile.fractional,
+        rising=bool(profile.trend and profile.trend.rising),
+        problem=problem,
+        notes=tuple(notes),
+    )
+
+
+def _likely_codes(profile: Profile) -> list[float]:
+    found = []
+    for code in sorted({profile.extent.low, profile.extent.high} & set(profile.codes)):
+        others = (Extent(other, other) for other in profile.codes if other != code)
+        rest = sum(others, profile.uncoded)
+        gap, width = max(rest.low - code, code - rest.high), rest.high - rest.low
+        lone_negative = code < 0 <= rest.low and (code < -1 or (width >= 10 and profile.codes[code] > 2))
+        if width > 0 and (lone_negative or (code != -1 and gap > width)):
+            found.append(code)
+    return found

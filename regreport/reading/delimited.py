@@ -1,0 +1,210 @@
+"""From delimited text to raw blocks. pyarrow parses; rows of uneven width go through the csv module."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from regreport.data.summaries import Array
+from regreport.reading.layout import HEAD_BYTES, Layout, cell_kind, find_layout
+from regreport.reading.margins import filled_cells, non_data_rows
+from regreport.reading.numbers import PLAIN_GAPS
+from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request, unique_names
+from regreport.reading.text import Utf8Reader, open_quote, row_chunks
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_UNCLOSED = "opens a quote that is not closed where its cell ends. Close it, or remove it."
+
+
+class _RowError(Exception):
+    """Its arguments are a position in the chunk and what is wrong there."""
+
+
+def delimited_chunks(
+    stream: io.BufferedIOBase, name: str, part: int, request: Request
+) -> Iterator[Callable[[], Chunk]]:
+    reader = Utf8Reader(stream, name, request.options.encoding)
+    pieces, head = iter(reader), list[bytes]()
+    while sum(map(len, head)) < HEAD_BYTES and (piece := next(pieces, None)) is not None:
+        head.append(piece)
+    layout = find_layout(b"".join(head), name, request)
+    heading = Heading(
+        layout.header,
+        unique_names(layout.header),
+        layout.rows_above,
+        layout.header_row,
+        layout.separator,
+        layout.marks,
+        layout.plain_mark,
+        notes=layout.notes,
+    )
+    plain = {j for j, name in enumerate(heading.names) if j in layout.plain_columns and name not in request.as_text}
+    parser = _Parser(layout, heading, frozenset(plain), (*PLAIN_GAPS, *na_values(request)), request.verbatim)
+    body = chain(_without_start(head, layout.bytes_above), pieces)
+    for index, (text, last) in enumerate(row_chunks(body, layout.separator.encode())):
+        yield partial(parser.chunk, text, (part, index), last, reader.encoding or "utf-8")
+
+
+def na_values(request: Request) -> tuple[str, ...]:
+    """Each --na value, whole and in its comma-separated pieces. "-200,0" can only be meant whole."""
+    values = request.options.na
+    pieces = (piece for value in values if not re.fullmatch(r"-?\d+,0+", value) for piece in value.split(","))
+    return tuple(dict.fromkeys(value.strip() for value in (*values, *pieces)))
+
+
+def _without_start(pieces: list[bytes], length: int) -> Iterator[bytes]:
+    while pieces:
+        piece = pieces.pop(0)
+        if length < len(piece):
+            yield piece[length:]
+        length = max(0, length - len(piece))
+
+
+@dataclass(frozen=True)
+class _Parser:
+    layout: Layout
+    heading: Heading
+    plain: frozenset[int]
+    gaps: tuple[str, ...]
+    verbatim: bool
+
+    def chunk(self, text: bytes | memoryview, key: tuple[int, int], last: bool, encoding: str) -> Chunk:
+        empty = Chunk(RawBlock(key, np.zeros(0, np.int32), {}), self.heading, 0, encoding)
+        try:
+            cells, oddities = self._cells(self._unpadded(text), last)
+            cells, beyond = cells[: len(self.heading.names)], cells[len(self.heading.names) :]
+            if beyond and (overfull := np.flatnonzero(filled_cells(beyond))).size:
+                raise _RowError(int(overfull[0]), self._too_wide(self.layout.width))
+        except _RowError as error:
+            return replace(empty, fault=error.args)
+        records = len(cells[0])
+        found = non_data_rows(cells, self.layout.header, last, self.verbatim)
+        for oddity, positions in found.items():
+            new = np.setdiff1d(positions, np.concatenate([np.zeros(0, int), *oddities.values()]))
+            oddities[oddity] = np.union1d(oddities.get(oddity, new), new)
+        positions = np.arange(records, dtype=np.int32)
+        if skipped := [rows for oddity, rows in oddities.items() if oddity != "short" and len(rows)]:
+            positions = np.delete(positions, np.concatenate(skipped))
+            cells = [column.take(positions) for column in cells]
+        columns = {name: self._typed(j, cells[j]) for j, name in enumerate(self.heading.names)}
+        block = RawBlock(key, positions, columns, cells if self.verbatim else ())
+        return replace(empty, block=block, records=records, oddities=oddities)
+
+    def _unpadded(self, text: bytes | memoryview) -> bytes | memoryview:
+        """pyarrow takes a quote for text if a space stands before it, and each space for a separator."""
+        if not self.layout.padded:
+            return text
+        if self.layout.separator == " ":
+            return re.sub(rb"(?<![^\r\n ]) +| +(?=[\r\n]|\Z)", b"", text)
+        separator = re.escape(self.layout.separator.encode())
+        return re.sub(rb'((?:^|(?<=[\r\n%b])) *)("(?:[^"]|"")*+")' % separator, rb"\2", text)
+
+    def _cells(self, text: bytes | memoryview, last: bool) -> tuple[list[Any], dict[Oddity, Array]]:
+        unclosed = last and open_quote(bytes(text), len(text), self.layout.separator.encode()) is not None
+        for typed in () if unclosed else (False,) if self.verbatim else (True, False):
+            try:
+                cells = self._arrow_cells(text, typed)
+            except pa.ArrowInvalid:
+                continue
+            if any(map(_spans_lines, cells)):
+                self._check_quotes(text)
+            return cells, {}
+        self._check_quotes(text)
+        return self._uneven_cells(text, last)
+
+    def _arrow_cells(self, text: bytes | memoryview, typed: bool) -> list[Any]:
+        names = [str(j) for j in range(self.layout.width)]
+        types = [(pa.float64() if j in self.plain else _TEXT) if typed else pa.string() for j in range(len(names))]
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text)),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+            arrow_csv.ParseOptions(delimiter=self.layout.separator, newlines_in_values=True, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types=dict(zip(names, types, strict=True)),
+                null_values=list(self.gaps),
+                # With no mark known only whole numbers pass, and 1.234 comes back as text to be judged.
+                decimal_point=self.layout.plain_mark or "\x01",
+                check_utf8=False,
+            ),
+        )
+        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+    def _rows(self, text: bytes | memoryview, strict: bool) -> Iterator[list[str]]:
+        return csv.reader(io.StringIO(str(text, "utf-8"), newline=""), delimiter=self.layout.separator, strict=strict)
+
+    def _check_quotes(self, text: bytes | memoryview) -> None:
+        """A stray quote swallows the rows after it, up to the next quote or the end."""
+        text, separator = bytes(text), re.escape(self.layout.separator.encode())
+        for cell in re.finditer(rb'"(?<![^\r\n%b]")(?:[^"]++|"")*+("?)([^\r\n%b]*)' % (separator, separator), text):
+            if not cell[1] or (cell[2].strip() and re.search(rb"[\r\n]", cell[0])):
+                raise _RowError(sum(1 for _ in self._rows(text[: cell.start()] + b"x", False)) - 1, _UNCLOSED)
+
+    def _uneven_cells(self, text: bytes | memoryview, last: bool) -> tuple[list[Any], dict[Oddity, Array]]:
+        width, rows = self.layout.width, list(self._rows(text, False))
+        found: defaultdict[Oddity, list[int]] = defaultdict(list)
+        footer = _footer_start(rows, width) if last else len(rows)
+        for position, row in enumerate(rows):
+            if len(row) == width:
+                continue
+            if oddity := self._oddity(row, position, position >= footer):
+                cut = last and position == len(rows) - 1 and bytes(text[-1:]) not in b"\r\n" and oddity == "short"
+                found["cut" if cut and "short" not in found else oddity].append(position)
+            rows[position] = [""] * width if oddity == "text" else (row + [""] * width)[:width]
+        cells = [pa.array(column, pa.string()) for column in (zip(*rows, strict=True) if rows else [()] * width)]
+        return cells, {oddity: np.array(positions) for oddity, positions in found.items()}
+
+    def _oddity(self, row: list[str], position: int, in_footer: bool) -> Oddity | None:
+        named = len(self.heading.names)
+        if not "".join(row).strip() or (len(row) >= named and not "".join(row[named:]).strip()):
+            return None
+        prose = len(row) == 1 if not self.plain else all(cell_kind(cell) != "value" for cell in row)
+        if in_footer or prose or row[0].startswith("#"):
+            return "text"
+        if len(row) > named:
+            raise _RowError(position, self._too_wide(len(row)))
+        return "short"
+
+    def _too_wide(self, cells: int) -> str:
+        return (
+            f"has {cells} cells, but the header has {len(self.heading.names)}. A cell that holds the separator "
+            "needs quotes around it. If the separator or the header is another, give --sep or --skip-rows."
+        )
+
+    def _typed(self, position: int, cells: Any) -> Any:
+        if not pa.types.is_string(cells.type):
+            return cells
+        if position in self.plain and self.layout.plain_mark == ".":
+            try:
+                return pc.if_else(pc.is_in(cells, pa.array(self.gaps)), None, cells).cast(pa.float64())
+            except pa.ArrowInvalid:
+                pass
+        return cells.dictionary_encode()
+
+
+def _spans_lines(cells: Any) -> bool:
+    if pa.types.is_floating(cells.type):
+        return False
+    data = (cells.dictionary if pa.types.is_dictionary(cells.type) else cells).buffers()[2]
+    return bool(data) and (b"\n" in (text := data.to_pybytes()) or b"\r" in text)
+
+
+def _footer_start(rows: list[list[str]], width: int) -> int:
+    """The position of the last empty row, if only a few lines of other widths follow it."""
+    seen = 0
+    for position in reversed(range(len(rows))):
+        if not "".join(rows[position]).strip():
+            if seen:
+                return position
+        elif len(rows[position]) == width or (seen := seen + 1) > 20:
+            break
+    return len(rows)

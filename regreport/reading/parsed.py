@@ -1,0 +1,131 @@
+"""The first pass over a file: each chunk parsed and surveyed, and what the chunks say together."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from regreport import limits
+from regreport.data import names
+from regreport.data.names import Header
+from regreport.data.summaries import Examples, total
+from regreport.data.table import FILE_SHIFT, Origin
+from regreport.errors import InputError
+from regreport.reading.containers import chunks_of
+from regreport.reading.delimited import na_values
+from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request
+from regreport.reading.sources import Source
+from regreport.reading.survey import Survey, survey_column
+from regreport.reading.totals import EDGE_ROWS
+from regreport.results.base import Note
+from regreport.wording import listed, quoted
+
+_ODDITIES: dict[Oddity, Note] = {
+    "empty": Note("info", "Skipped as empty: {rows}."),
+    "text": Note("info", "Skipped as comments or footnotes: {rows}."),
+    "header": Note("info", "Skipped as repeats of the header: {rows}."),
+    "total": Note("info", "Left out as a total or an average of the other rows: {rows}."),
+    "short": Note("warning", "Fewer cells than the header has, so the last ones are read as missing: {rows}."),
+    "cut": Note("warning", "The file stops in the middle of {rows}, which was skipped. Is the file whole?"),
+}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A chunk without its cells."""
+
+    key: tuple[int, int]
+    rows: int
+    chunk: Chunk
+    surveys: dict[str, Survey]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a block stands in the table, and which of its rows are at an end of their file."""
+
+    index: int
+    first_row: int
+    first_order: int
+    edges: tuple[int, ...]
+
+
+def parse_tasks(source: Source, part: int, request: Request) -> Iterator[Callable[[], tuple[RawBlock, Parsed]]]:
+    for parse in chunks_of(source, part, request):
+        yield partial(_surveyed, parse, request)
+
+
+def _surveyed(parse: Callable[[], Chunk], request: Request) -> tuple[RawBlock, Parsed]:
+    chunk = parse()
+    block = chunk.block
+    if totals := request.totals.get(block.key):
+        kept = np.flatnonzero(~np.isin(block.positions, totals))
+        block = RawBlock(block.key, block.positions[kept], {name: c.take(kept) for name, c in block.columns.items()})
+        chunk = replace(chunk, oddities={**chunk.oddities, "total": np.array(totals)})
+    clusters = names.matches(request.options.cluster or "", chunk.heading.names)
+    na = na_values(request)
+    surveys = {name: survey_column(column, na, name in clusters) for name, column in block.columns.items()}
+    bare = replace(chunk, block=RawBlock(block.key, np.zeros(0), {}))
+    return block, Parsed(block.key, len(block.positions), bare, surveys)
+
+
+def placed(parsed: Sequence[Parsed], origin: Origin) -> tuple[dict[tuple[int, int], Place], list[Note]]:
+    """Number the rows, now that every chunk is counted, and report the rows that were faulty or skipped."""
+    places = {}
+    odd: defaultdict[Oddity, Examples[int]] = defaultdict(Examples)
+    first = {item.key[0]: item.key for item in reversed(parsed) if item.rows}
+    last = {item.key[0]: item.key for item in parsed if item.rows}
+    row = order = 0
+    for index, item in enumerate(parsed):
+        part, number = item.key
+        if number == 0:
+            row = (part << FILE_SHIFT) + item.chunk.heading.rows_above + 1
+        if item.chunk.fault:
+            position, what = item.chunk.fault
+            raise InputError(f"Row {origin.row_number(row + position)} of {quoted(origin.files[part])} {what}")
+        for oddity, positions in item.chunk.oddities.items():
+            odd[oddity] += Examples.of(positions.astype(np.int64) + row)
+        rows = range(item.rows)
+        edges = {
+            *rows[: EDGE_ROWS * (first.get(part) == item.key)],
+            *rows[::-1][: EDGE_ROWS * (last.get(part) == item.key)],
+        }
+        places[item.key] = Place(index, row, order, tuple(sorted(edges)))
+        row, order = row + item.chunk.records, order + item.rows
+    notes = [
+        Note(note.level, note.text.format(rows=origin.rows_text(odd[oddity])))
+        for oddity, note in _ODDITIES.items()
+        if odd[oddity].count
+    ]
+    return places, notes
+
+
+def column_surveys(parsed: Sequence[Parsed], origin: Origin) -> dict[str, Survey]:
+    """Each column's survey over all files, less the columns that have neither a name nor a value."""
+    surveys: dict[str, Survey] = total(item.surveys for item in parsed)
+    headings = {item.key[0]: item.chunk.heading for item in parsed}
+    blank = {name for heading in headings.values() for name in unnamed(heading)}
+    blank = {name for name in blank if not (surveys[name].floats or surveys[name].words or surveys[name].times)}
+    reference, *others = headings
+    for part in others:
+        if differing := sorted((set(headings[reference].names) ^ set(headings[part].names)) - blank):
+            files = f"{quoted(origin.files[reference])} and {quoted(origin.files[part])}"
+            raise InputError(f"{files} do not have the same columns: only one has {listed(map(quoted, differing))}.")
+    for name, survey in surveys.items():
+        if survey.overlong:
+            raise InputError(f"A cell of {quoted(name)} is longer than the limit of {limits.CELL_BYTES:,} bytes.")
+    return {name: survey for name, survey in surveys.items() if name not in blank}
+
+
+def unnamed(heading: Heading) -> set[str]:
+    return {name for name, cell in zip(heading.names, heading.cells, strict=True) if not names.tidy(cell)}
+
+
+def header_of(heading: Heading, kept: Sequence[str]) -> Header:
+    renamed = defaultdict(list)
+    for name, cell in zip(heading.names, map(names.tidy, heading.cells), strict=True):
+        if cell and cell != name:
+            renamed[cell].append(name)
+    return Header(tuple(kept), heading.cells, {cell: tuple(given) for cell, given in renamed.items()})

@@ -1,0 +1,150 @@
+"""Deciding, once for a whole column, what it is and how its cells are to be read."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from regreport import limits
+from regreport.data.table import ColumnInfo, Kind
+from regreport.reading import numbers
+from regreport.reading.levels import find_levels
+from regreport.reading.numbers import Mark
+from regreport.reading.survey import Survey
+from regreport.results.base import Note
+from regreport.wording import count, listed, quoted
+
+# Up to this share of odd cells, or two of them, are gaps in a number column. More make it a category.
+FEW_ODD_CELLS = 0.05
+_MARK_NAMES = {".": "point", ",": "comma"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    info: ColumnInfo
+    codes: Mapping[str, int] = field(default_factory=dict)
+    # Some blocks were parsed as plain numbers before others showed that to be wrong.
+    needs_text: bool = False
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the options and the rest of the file say about one column."""
+
+    kind: Kind | None
+    is_target: bool
+    any_number_of_levels: bool
+    keep_case: bool
+    decimal: Mark | None
+    usual_marks: frozenset[Mark]
+    plain_mark: Mark | None
+    separator: str | None
+    day_first: bool | None
+    usual_day_first: bool | None
+
+
+def plan_column(name: str, survey: Survey, context: Context) -> Plan:
+    filled = survey.floats + survey.times + survey.words
+    dated = survey.times + max(survey.day_first_dates, survey.month_first_dates)
+    numeric = survey.floats + sum(n for shape, n in survey.number_shapes.items() if numbers.number_form(shape))
+    coded = _holds_codes(survey, context)
+    if not filled and context.kind != "categorical":
+        return Plan(ColumnInfo(name, context.kind or "empty"))
+    if (
+        survey.times
+        or (context.kind == "date" and numeric < filled)
+        or (not context.kind and _nearly_all(dated, filled))
+    ):
+        return _date_plan(name, survey, context)
+    if context.kind == "numeric" or (
+        not coded and (numeric == filled > 0 if context.kind == "categorical" else _nearly_all(numeric, filled))
+    ):
+        return _number_plan(name, survey, context)
+    plan = _category_plan(name, survey, context)
+    if context.kind is None and coded:
+        text = f"{name} has leading zeros, so it is read as codes, not as quantities. --numeric overrides that."
+        plan = replace(plan, info=replace(plan.info, notes=(Note("info", text), *plan.info.notes)))
+    elif context.kind is None and 2 * numeric > filled:
+        odd = [text for text in (survey.labels and survey.labels.counts) or () if not numbers.number_form(text)]
+        examples = f", such as {listed(map(quoted, odd[:3]))}," if odd else ""
+        why = f"{count(filled - numeric, 'cell')}{examples} are not numbers"
+        plan = replace(plan, info=replace(plan.info, not_numeric=why))
+    return plan
+
+
+def _nearly_all(valid: int, filled: int) -> bool:
+    return filled - valid <= max(FEW_ODD_CELLS * filled, min(2, valid / 4))
+
+
+def _holds_codes(survey: Survey, context: Context) -> bool:
+    shapes = [shape.strip() for shape in survey.number_shapes]
+    if context.kind == "categorical":
+        return any(map(numbers.is_code, shapes))
+    padded = any(shape.startswith("0") and numbers.is_code(shape) for shape in shapes)
+    return padded and not context.is_target and all(map(str.isdecimal, shapes))
+
+
+def _category_plan(name: str, survey: Survey, context: Context) -> Plan:
+    spellings = survey.labels.counts if survey.labels else Counter[str]()
+    if spellings is None:
+        return Plan(ColumnInfo(name, "text"))
+    if context.is_target:
+        # An outcome of NA is no outcome, unless it is one of only two.
+        real = Counter({text: n for text, n in spellings.items() if not numbers.GAP.fullmatch(text)})
+        spellings = real if len(find_levels(name, real).names) >= 2 else spellings
+    levels = find_levels(name, spellings, context.keep_case)
+    if len(levels.names) > limits.LEVELS and not context.any_number_of_levels:
+        return Plan(ColumnInfo(name, "text"))
+    info = ColumnInfo(name, "categorical", levels=levels.names, counts=levels.counts, notes=levels.notes)
+    return Plan(info, levels.codes, needs_text=survey.parsed > 0)
+
+
+def _number_plan(name: str, survey: Survey, context: Context) -> Plan:
+    forms = {shape: form for shape in survey.number_shapes if (form := numbers.number_form(shape))}
+    proofs = numbers.evidence(survey.number_shapes)
+    doubtful = next((shape.strip() for shape, form in forms.items() if form.ambiguous), None)
+    notes, problem = [], None
+    mark = context.decimal
+    if mark is None and proofs:
+        mark = max(numbers.MARKS, key=lambda candidate: proofs[candidate])
+    elif mark is None and len(context.usual_marks) == 1:
+        (mark,) = context.usual_marks
+    elif mark is None:
+        mark = "."
+        if doubtful and not (context.separator == "," and not context.usual_marks):
+            example = doubtful.replace("9", "1", 1)
+            text = f"In {name}, numbers written like {example} could have a decimal mark or a thousands mark"
+            if context.separator == ";" or context.usual_marks or "," in doubtful:
+                problem = f'{text}. Say which is the decimal mark: --decimal . or --decimal ",".'
+            else:
+                notes.append(Note("warning", f'{text}. They are read as decimals; --decimal "," reads thousands.'))
+    unreadable = sum(survey.number_shapes[shape] for shape, form in forms.items() if mark not in form.marks)
+    filled = survey.floats + survey.words
+    if not _nearly_all(filled - unreadable, filled):
+        problem = f"In {name}, {count(unreadable, 'number')} cannot be read with a decimal {_MARK_NAMES[mark]}. " + (
+            "Check --decimal." if context.decimal else "The column mixes decimal points and commas: use one."
+        )
+    units = sorted({form.unit for form in forms.values() if form.unit}, key=str.casefold)
+    if len({_SAME_UNIT.get(unit.upper(), unit.upper()) for unit in units}) > 1:
+        problem = f"{name} mixes the units {listed(units)}. Convert its values to one."
+    elif units:
+        notes.append(Note("info", f"The values of {name} are in {units[0]}, and are read as they are written."))
+    info = ColumnInfo(name, "numeric", decimal=mark, problem=problem, notes=tuple(notes))
+    contradicted = any(found != context.plain_mark for found in proofs) and context.decimal is None
+    return Plan(info, needs_text=survey.floats > 0 and contradicted)
+
+
+_SAME_UNIT = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "KRW": "₩", "원": "₩", "LBS": "LB"}
+
+
+def _date_plan(name: str, survey: Survey, context: Context) -> Plan:
+    day_first, problem = context.day_first, None
+    if day_first is None and survey.day_first_dates != survey.month_first_dates:
+        day_first = survey.day_first_dates > survey.month_first_dates
+    elif day_first is None and survey.order_matters:
+        day_first = context.usual_day_first
+        if day_first is None:
+            problem = f"The dates in {name} could have the day or the month first. Give --day-first or --month-first."
+    valid = survey.times + (survey.day_first_dates if day_first else survey.month_first_dates)
+    if not problem and not context.kind and not _nearly_all(valid, survey.times + survey.words):
+        problem = f"Many dates in {name} do not exist with the {'day' if day_first else 'month'} first."
+    return Plan(ColumnInfo(name, "date", day_first=day_first, problem=problem), needs_text=survey.floats > 0)

@@ -1,0 +1,89 @@
+"""A count of what each raw column holds, taken block by block so that late cells weigh as much as early ones."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regreport import limits
+from regreport.data.summaries import Additive, Array
+from regreport.reading import dates, numbers
+from regreport.reading.shapes import Shapes
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each spelling's count, given up once there are too many for a category."""
+
+    counts: Counter[str] | None
+    most: float
+
+    def __add__(self, other: "Labels") -> "Labels":
+        if self.counts is None or other.counts is None:
+            return Labels(None, self.most)
+        self.counts.update(other.counts)
+        return self if len(self.counts) <= self.most else Labels(None, self.most)
+
+
+@dataclass(frozen=True)
+class Survey(Additive):
+    # Cells that pyarrow has parsed already, gaps included, and those of them that hold a value.
+    parsed: int = 0
+    floats: int = 0
+    times: int = 0
+    # Text cells that are neither empty nor a gap mark.
+    words: int = 0
+    number_shapes: Counter[str] = field(default_factory=Counter)
+    day_first_dates: int = 0
+    month_first_dates: int = 0
+    order_matters: int = 0
+    overlong: int = 0
+    labels: Labels | None = None
+
+
+class TextCells:
+    """A text column's distinct values: their shapes, how often each occurs, and which stand for a gap."""
+
+    def __init__(self, column: Any, na: tuple[str, ...]) -> None:
+        self.values = column.dictionary
+        self.index: Array = column.indices.to_numpy()
+        self.shapes = Shapes(self.values)
+        self.declared = np.zeros(len(self.values), bool)
+        if na:
+            self.declared = pc.is_in(pc.utf8_trim_whitespace(self.values), pa.array(na)).to_numpy(zero_copy_only=False)
+        self.gap = self.shapes.mask(numbers.GAP) | self.declared
+
+
+def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) -> Survey:
+    if pa.types.is_floating(column.type):
+        return Survey(parsed=len(column), floats=len(column) - column.null_count)
+    if pa.types.is_timestamp(column.type):
+        return Survey(times=len(column) - column.null_count)
+    cells = TextCells(column, na)
+    counts = np.bincount(cells.index, minlength=len(cells.values)) * ~cells.declared
+    by_shape = np.bincount(cells.shapes.index, counts * ~cells.gap).astype(int)
+    shapes = {shape: int(by_shape[i]) for i, shape in cells.shapes.matching(numbers.NUMBER).items() if by_shape[i]}
+    words = int(counts @ ~cells.gap)
+    day_first = month_first = np.full(len(counts), np.nan)
+    if sum(n for shape, n in shapes.items() if numbers.number_form(shape)) < words:
+        day_first = month_first = dates.parse_dates(cells.shapes, day_first=True)
+        if dates.leaves_order_open(cells.shapes):
+            month_first = dates.parse_dates(cells.shapes, day_first=False)
+    # Spellings outnumber levels, since some are merged.
+    most = np.inf if any_number_of_levels else 4 * limits.LEVELS
+    used = np.flatnonzero(counts)
+    labels = None
+    if len(used) <= most:
+        labels = Counter(dict(zip(cells.values.take(used).to_pylist(), counts[used].tolist(), strict=True)))
+    return Survey(
+        words=words,
+        number_shapes=Counter(shapes),
+        day_first_dates=int(counts @ ~np.isnan(day_first)),
+        month_first_dates=int(counts @ ~np.isnan(month_first)),
+        order_matters=int(counts @ (np.abs(day_first - month_first) > 0)),
+        overlong=int((pc.binary_length(cells.values).to_numpy() > limits.CELL_BYTES).sum()),
+        labels=Labels(labels, most),
+    )
