@@ -1,0 +1,1 @@
+"""Estimators, and the sums over rows that they need."""

@@ -1,0 +1,121 @@
+"""Prediction errors as mergeable sums. Each holds several models at once, one for each row of predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from regreport.data.summaries import Additive, Array, Tally
+from regreport.models.logistic import row_deviances
+from regreport.results.report import Confusion, Metrics
+
+# Beyond this many rows, log-odds are rounded so that ranking them takes flat memory. AUC moves by about 1e-7.
+EXACT_RANK_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Worst:
+    """Each model's largest loss on one row, and that row."""
+
+    loss: Array
+    row: Array
+
+    @staticmethod
+    def of(losses: Array, rows: Array) -> "Worst":
+        at = losses.argmax(axis=1)
+        return Worst(losses[np.arange(len(losses)), at], rows[at])
+
+    def __add__(self, other: "Worst") -> "Worst":
+        return Worst(np.maximum(self.loss, other.loss), np.where(other.loss > self.loss, other.row, self.row))
+
+
+@dataclass(frozen=True)
+class Errors(Additive):
+    n: int
+    weight: float
+    loss: Array
+    worst: Worst
+
+    def metrics(self, model: int = 0) -> Metrics:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class LinearErrors(Errors):
+    signed: Array
+    absolute: Array
+    relative: Array
+    zeros: int
+    deviations: float
+    squared_deviations: float
+
+    @staticmethod
+    def of(y: Array, predicted: Array, weights: Array, rows: Array, centre: float) -> "LinearErrors":
+        errors, deviations = y - predicted, y - centre
+        absolute, squared = np.abs(errors), errors**2 * weights
+        return LinearErrors(
+            len(y),
+            weights.sum(),
+            squared.sum(axis=1),
+            Worst.of(squared, rows),
+            errors @ weights,
+            absolute @ weights,
+            absolute @ (weights / np.abs(y)),
+            len(y) - int(np.count_nonzero(y)),
+            float(deviations @ weights),
+            float(deviations**2 @ weights),
+        )
+
+    def metrics(self, model: int = 0) -> Metrics:
+        mse = self.loss[model] / self.weight
+        total = self.squared_deviations - self.deviations**2 / self.weight
+        return Metrics(
+            self.n,
+            me=self.signed[model] / self.weight,
+            mae=self.absolute[model] / self.weight,
+            mape=None if self.zeros else 100 * self.relative[model] / self.weight,
+            mse=mse,
+            rmse=np.sqrt(mse),
+            r2=1 - self.loss[model] / total if total > 1e-12 * self.squared_deviations else None,
+        )
+
+
+@dataclass(frozen=True)
+class LogisticErrors(Errors):
+    squared: Array
+    events: float
+    # The weight of the events, and of the other rows, that are predicted to be events.
+    flagged: Array
+    # For each model and each distinct log-odds, the weight of the events and of the other rows.
+    ranks: tuple[Tally, ...]
+
+    @staticmethod
+    def of(y: Array, eta: Array, weights: Array, rows: Array, threshold: float, exact: bool) -> "LogisticErrors":
+        losses, p = row_deviances(y, eta) * (weights / 2), special.expit(eta)
+        outcomes = np.column_stack([weights * y, weights * (1 - y)])
+        # Rounding keeps rows that tie in theory tied.
+        keys = np.round(eta, 11) if exact else np.round(np.clip(eta, -40, 40) * 1024) / 1024
+        return LogisticErrors(
+            len(y),
+            weights.sum(),
+            losses.sum(axis=1),
+            Worst.of(losses, rows),
+            (y - p) ** 2 @ weights,
+            outcomes[:, 0].sum(),
+            (p >= threshold) @ outcomes,
+            tuple(Tally(row, outcomes) for row in keys),
+        )
+
+    def metrics(self, model: int = 0) -> Metrics:
+        events, others = self.ranks[model].items()[1].T
+        pairs = events.sum() * others.sum()
+        hits, false_alarms = self.flagged[model]
+        rejections = self.weight - self.events - false_alarms
+        return Metrics(
+            self.n,
+            log_loss=self.loss[model] / self.weight,
+            auc=events @ (np.cumsum(others) - others / 2) / pairs if pairs else None,
+            brier=self.squared[model] / self.weight,
+            accuracy=(hits + rejections) / self.weight,
+            confusion=Confusion(hits, false_alarms, self.events - hits, rejections),
+        )

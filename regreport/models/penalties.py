@@ -1,0 +1,85 @@
+"""Ridge, lasso and elastic net on reduced rows, with lambda on glmnet's scale."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regreport.data.summaries import Array
+from regreport.models.factor import Factor
+
+GRID_POINTS = 60
+# Duality gaps, as a share of the response's sum of squares: for ranking lambdas, and for reported estimates.
+ROUGH, EXACT = 1e-6, 1e-15
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The penalty on standardized columns. `factor` supplies their scales, so it must be of the training rows."""
+
+    factor: Factor
+    intercept: bool
+    l1_ratio: float
+    # glmnet standardizes a linear response too, which divides the ridge part by its spread.
+    response_scale: float
+
+    @cached_property
+    def columns(self) -> Array:
+        return np.flatnonzero(self.factor.spreads[:-1])
+
+    @cached_property
+    def scales(self) -> Array:
+        scales: Array = self.factor.spreads[self.columns]
+        return scales
+
+    def grid(self, gradient: Array) -> Array:
+        """Lambdas down from the first that keeps no column, given X'(y - fit) for that empty model."""
+        top = np.abs(gradient[self.columns] / self.scales).max(initial=0) / self.factor.weight or 1.0
+        span = 1e-4 if self.factor.n > len(self.columns) else 1e-2
+        # A ridge keeps every column, so its grid must start far higher to reach the empty model.
+        return np.geomspace(top * (1 + 1e-9) / max(self.l1_ratio, 1e-3), top * span, GRID_POINTS)
+
+    def size(self, beta: Array, strength: float) -> float:
+        """The penalty, in the units of half a sum of squares."""
+        standardized = beta[self.columns] * self.scales
+        ridge = (1 - self.l1_ratio) / (2 * self.response_scale) * (standardized @ standardized)
+        return float(strength * self.factor.weight * (self.l1_ratio * np.abs(standardized).sum() + ridge))
+
+    def minimise(self, r: Array, y: Array, strengths: Array, tolerance: float, start: Array | None = None) -> Array:
+        """For each falling lambda, the weights that minimise |y - r b|²/2 plus the penalty. `r` is upper triangular."""
+        betas = np.zeros((r.shape[1], len(strengths)))
+        # Only the first row involves the intercept, which can always fit that row exactly.
+        x, rest = r[int(self.intercept) :, self.columns] / self.scales, y[int(self.intercept) :]
+        if x.size and rest.any():
+            standardized_start = None if start is None else start[self.columns] * self.scales
+            standardized = self._standardized(x, rest, strengths * self.factor.weight, tolerance, standardized_start)
+            betas[self.columns] = standardized / self.scales[:, None]
+        if self.intercept:
+            betas[0] = (y[0] - r[0] @ betas) / r[0, 0]
+        return betas
+
+    def _standardized(self, x: Array, y: Array, strengths: Array, tolerance: float, start: Array | None) -> Array:
+        ridge = (1 - self.l1_ratio) / self.response_scale
+        if not self.l1_ratio or not strengths.any():
+            left, values, right = np.linalg.svd(x, full_matrices=False)
+            real = (values > 1e-10 * values[0])[:, None]
+            shrunk = np.where(real, values[:, None] / (values[:, None] ** 2 + ridge * strengths), 0)
+            solved: Array = right.T @ (shrunk * (left.T @ y)[:, None])
+            return solved
+        from sklearn.linear_model import enet_path
+
+        x, both = np.asfortranarray(x), self.l1_ratio + ridge
+        tall = len(x) >= x.shape[1]
+        path: Array = enet_path(
+            x,
+            np.ascontiguousarray(y),
+            l1_ratio=self.l1_ratio / both,
+            alphas=strengths * both / len(x),
+            precompute=np.ascontiguousarray(x.T @ x) if tall else False,
+            Xy=x.T @ y if tall else None,
+            coef_init=start,
+            check_input=False,
+            tol=tolerance,
+            max_iter=1000 if tolerance >= ROUGH else max(2000, int(1e9 / x.size)),
+        )[1]
+        return path

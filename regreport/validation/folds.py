@@ -1,0 +1,143 @@
+"""One partition's rows, reduced cell by cell, from which any of its training sets is put together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regreport.data.design import CELL, Batch, Design, batches
+from regreport.data.encoding import Encoding, codes_key
+from regreport.data.summaries import Additive, Array, total
+from regreport.data.table import Block
+from regreport.models.factor import Factor, Reduction
+from regreport.models.families import Family
+from regreport.models.training import Trainer
+from regreport.validation.splits import PIECES, TRAIN, UNUSED, VALIDATION, Partition, Split
+
+_CACHED_FACTOR_CELLS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Which rows a split can score. A row with a level that its training rows lack is counted, never guessed at."""
+
+    roles: Array
+    # By block column, whether each level was seen in training. Only columns with an unseen level are here.
+    seen: Mapping[str, Array]
+
+    def rows(self, block: Block) -> Array:
+        """Each row's role, or UNUSED if it cannot be scored."""
+        roles: Array = self.roles[block.columns[CELL]]
+        for key, seen in self.seen.items():
+            roles[~seen[block.columns[key]]] = UNUSED
+        return roles
+
+
+class Folds:
+    def __init__(
+        self, partition: Partition, encoding: Encoding, family: Family, intercept: bool, offset: float
+    ) -> None:
+        self.partition, self.family, self.intercept = partition, family, intercept
+        self._offset = offset
+        self._factors: dict[bytes, Factor] = {}
+        cells = len(partition.splits[0].roles)
+        sizes = {codes_key(encoding.variables[name]): len(lookup) for name, lookup in encoding.lookups.items()}
+
+        def reduce(block: Block) -> dict[int, tuple[Reduction, dict[str, Array]]]:
+            block = block[np.argsort(block.columns[CELL].astype(np.min_scalar_type(cells)), kind="stable")]
+            counts = np.bincount(block.columns[CELL])
+            ends, found = np.cumsum(counts), {}
+            for cell in np.flatnonzero(counts).tolist():
+                rows = block[ends[cell] - counts[cell] : ends[cell]]
+                reduction: Reduction = total(
+                    Reduction.of(b.x, b.y - offset, b.weights) for b in batches(encoding, rows)
+                )
+                found[cell] = reduction, {key: np.bincount(rows.columns[key], minlength=n) for key, n in sizes.items()}
+            return found
+
+        self._cells = partition.blocks.summarise(reduce)
+        self.sizes = np.array([self._cells[cell][0].n if cell in self._cells else 0 for cell in range(cells)])
+        self.design = Design(partition.blocks, encoding).for_many_passes(int(self.sizes.sum()))
+
+    def _filled(self, cells: Array) -> list[int]:
+        return [int(cell) for cell in np.flatnonzero(cells & (self.sizes > 0))]
+
+    def factor(self, cells: Array) -> Factor:
+        if (key := cells.tobytes()) in self._factors:
+            return self._factors[key]
+        reduction: Reduction = total(self._cells[cell][0] for cell in self._filled(cells))
+        factor = reduction.factor(self.design.encoding.centre, self._offset)
+        if (len(self._factors) + 1) * factor.r.size < _CACHED_FACTOR_CELLS:
+            self._factors[key] = factor
+        return factor
+
+    def trainer(self, cells: Array) -> Trainer:
+        design = self.design.where(lambda block: cells[block.columns[CELL]])
+        return self.family.trainer(design, self.factor(cells), self.intercept)
+
+    def reach(self, split: Split) -> Reach:
+        trained, used = (
+            total(self._cells[cell][1] for cell in self._filled(cells))
+            for cells in (split.roles == TRAIN, split.roles != UNUSED)
+        )
+        return Reach(split.roles, {key: rows > 0 for key, rows in trained.items() if (used[key] * (rows == 0)).any()})
+
+    def has_rows(self, split: Split, role: int) -> bool:
+        return bool(self.sizes[split.roles == role].any())
+
+    def inner_splits(self, cells: Array, folds: int = PIECES, role: int = VALIDATION) -> list[Split]:
+        """Cross-validation inside these cells. In time order, the later half is tested, each on all before it."""
+        filled = np.array(self._filled(cells))
+        if self.partition.in_time_order:
+            groups = [group for group in np.array_split(filled, PIECES) if len(group)]
+            pairs = [(np.concatenate(groups[:i]), groups[i]) for i in range(max(1, len(groups) // 2), len(groups))]
+        else:
+            fold_of = filled % self.partition.pieces % folds
+            pairs = [(filled[fold_of != fold], filled[fold_of == fold]) for fold in np.unique(fold_of)]
+        splits: list[Split] = []
+        for training, held in pairs if len(filled) > 1 else ():
+            roles = np.full(len(cells), UNUSED)
+            roles[training], roles[held] = TRAIN, role
+            splits += [Split(f"fold {len(splits) + 1}", roles)] if len(training) else []
+        return splits
+
+    def mean_losses(
+        self, splits: Sequence[Split], role: int, betas: Sequence[Array], paired: bool
+    ) -> list["Losses | None"]:
+        """For each split, its candidates' losses on the rows of one role. `paired` asks for their covariance too."""
+        reaches = [self.reach(split) for split in splits]
+        found: dict[int, Losses] = {}
+        if self.family.name == "linear" and not paired:
+            for i, reach in enumerate(reaches):
+                if not reach.seen and self.has_rows(splits[i], role):
+                    factor = self.factor(reach.roles == role)
+                    found[i] = Losses(factor.n, factor.weight, factor.squared_errors(betas[i]))
+        if rest := {i: (reach, betas[i]) for i, reach in enumerate(reaches) if i not in found}:
+            family = self.family
+            found |= self.design.summarise(lambda batch: _row_losses(batch, family, rest, role, paired))
+        return [found.get(i) for i in range(len(splits))]
+
+
+@dataclass(frozen=True)
+class Losses(Additive):
+    n: int
+    weight: float
+    sums: Array
+    # Cross-products of the rows' weighted losses.
+    products: Array | None = None
+
+    @property
+    def means(self) -> Array:
+        return self.sums / self.weight
+
+
+def _row_losses(
+    batch: Batch, family: Family, jobs: Mapping[int, tuple[Reach, Array]], role: int, paired: bool
+) -> dict[int, Losses]:
+    found = {}
+    for i, (reach, betas) in jobs.items():
+        if len(rows := np.flatnonzero(reach.rows(batch.block) == role)):
+            weights = np.ones(len(rows)) if batch.weights is None else batch.weights[rows]
+            losses = family.losses(batch.y[rows], (batch.x[rows] @ betas).T) * weights
+            found[i] = Losses(len(rows), weights.sum(), losses.sum(axis=1), losses @ losses.T if paired else None)
+    return found

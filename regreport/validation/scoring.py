@@ -1,0 +1,89 @@
+"""Scoring fitted models on each part of each split, and summing that up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regreport.data.design import CELL, Batch
+from regreport.data.summaries import Array, total
+from regreport.models.metrics import Errors
+from regreport.results.report import METRIC_NAMES, Metrics, SplitResult, Spread, Validation
+from regreport.validation.folds import Folds
+from regreport.validation.splits import TEST, TRAIN, VALIDATION, Scheme, Split
+
+PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One split's errors by role and piece. The baseline comes last, after the models."""
+
+    name: str
+    errors: dict[tuple[int, int], Errors]
+    unscored: int
+
+    def part(self, role: int) -> Errors | None:
+        return total(errors for (found, _), errors in self.errors.items() if found == role)
+
+
+def score(
+    folds: Folds, splits: Sequence[Split], betas: Sequence[Array], roles: Sequence[int], by_piece: bool = False
+) -> list[Scored]:
+    family, pieces = folds.family, folds.partition.pieces if by_piece else 1
+    jobs = []
+    for split, models in zip(splits, betas, strict=True):
+        trainer = folds.trainer(split.roles == TRAIN)
+        baseline = np.zeros(len(models))
+        baseline[0] = family.link(trainer.factor.means[-1] + trainer.factor.offset)
+        all_betas = np.column_stack([models, baseline])
+        jobs.append((folds.reach(split), all_betas, family.bias(trainer.design, all_betas)))
+
+    def summarise(batch: Batch) -> dict[tuple[int, int, int], Errors | None]:
+        found, piece_of = {}, batch.block.columns[CELL] % pieces
+        present = np.flatnonzero(np.bincount(batch.block.columns[CELL]))
+        for i, (reach, models, bias) in enumerate(jobs):
+            if wanted := set(roles) & set(reach.roles[present].tolist()):
+                role_of, eta = reach.rows(batch.block), (batch.x @ models).T
+                for role, piece in ((role, piece) for role in wanted for piece in range(pieces)):
+                    found[i, role, piece] = family.scored(batch, eta, bias, (role_of == role) & (piece_of == piece))
+        return found
+
+    by_split: list[dict[tuple[int, int], Errors]] = [{} for _ in splits]
+    for (i, role, piece), errors in sorted(folds.design.summarise(summarise).items()):
+        by_split[i] |= {(role, piece): errors} if errors else {}
+    return [
+        Scored(
+            split.name, errors, int(folds.sizes[np.isin(split.roles, roles)].sum()) - sum(e.n for e in errors.values())
+        )
+        for split, errors in zip(splits, by_split, strict=True)
+    ]
+
+
+def pooled(scored: Sequence[Scored], role: int) -> Errors | None:
+    return total(split.part(role) for split in scored)
+
+
+def metrics_of(errors: Errors | None, model: int = 0) -> Metrics | None:
+    return errors.metrics(model) if errors else None
+
+
+def summarised(scheme: Scheme, scored: Sequence[Scored], family: str) -> Validation:
+    last_role = TEST if scheme.partitions[0].splits[0].has(TEST) else VALIDATION
+
+    def result(name: str, splits: Sequence[Scored]) -> SplitResult:
+        errors = {role: pooled(splits, role) for role in PARTS.values()}
+        train, validation, test = map(metrics_of, errors.values())
+        assert train
+        return SplitResult(name, train, validation, test, metrics_of(errors[last_role], -1))
+
+    splits, whole = tuple(result(split.name, [split]) for split in scored), result("", scored)
+    spread = []
+    for part in (*PARTS, "baseline") if len(splits) > 1 else ():
+        for metric in METRIC_NAMES[family]:
+            values = [getattr(getattr(split, part), metric, None) for split in splits]
+            if len(known := np.array([value for value in values if value is not None])) > 1:
+                spread.append(Spread(part, metric, known.mean(), known.std(ddof=1), known.min(), known.max()))
+    unscored = sum(split.unscored for split in scored)
+    parts = whole.train, whole.validation, whole.test, whole.baseline
+    return Validation(scheme.name, scheme.description, *parts, splits, tuple(spread), unscored)
