@@ -1,0 +1,1 @@
+"""One file for each assumption: evidence in, an outcome out."""

@@ -1,0 +1,66 @@
+"""Do the predictors overlap so much that their separate shares are blurred?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regreport.checks.evidence import Evidence, Outcome
+from regreport.models.fitted import Fitted
+from regreport.models.inference import inflation
+from regreport.results.base import Status
+from regreport.results.report import Test
+from regreport.wording import listed, number
+
+_WARN_FROM, _FAIL_FROM = 5, 10
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Terms built from the same columns, such as x and its square, overlap by design and are judged as one."""
+
+    terms: tuple[str, ...]
+    # The GVIF to the power of 1/df, which is on the scale of an ordinary VIF.
+    vif: float
+
+
+def overlaps(fit: Fitted) -> list[Overlap]:
+    """The worst first."""
+    families: list[tuple[set[str], list[str]]] = []
+    for term in fit.encoding.terms:
+        sources = {name for variable in term.variables for name in fit.encoding.variables[variable].expression.columns}
+        related = [family for family in families if family[0] & sources]
+        families = [family for family in families if not family[0] & sources]
+        families.append((sources.union(*(f[0] for f in related)), [*(t for f in related for t in f[1]), term.name]))
+    found = []
+    for _, terms in families:
+        if len(columns := np.sort(np.concatenate([fit.term_columns(term) for term in terms]))):
+            found.append(Overlap(tuple(terms), inflation(fit, columns) ** (1 / len(columns))))
+    return sorted(found, key=lambda overlap: -overlap.vif)
+
+
+def _condition_number(fit: Fitted) -> float:
+    """Of the centred and scaled columns, so that units and offsets play no part."""
+    skip = int(fit.solution.has_intercept)
+    r = fit.solution.r[skip:, skip:]
+    return float(np.linalg.cond(r / np.linalg.norm(r, axis=0))) if r.size else 1.0
+
+
+def collinearity(evidence: Evidence) -> Outcome:
+    fit = evidence.fit
+    found = overlaps(fit)
+    largest = found[0].vif if found else 1.0
+    tests = {"largest_vif": Test(largest), "condition_number": Test(_condition_number(fit))}
+    aliased = [fit.encoding.names[j] for j in np.setdiff1d(fit.trainer.all_columns, fit.solution.columns)]
+    status: Status = "fail" if largest >= _FAIL_FROM else "warn" if largest >= _WARN_FROM or aliased else "pass"
+    exact = f" {listed(aliased, 3)} had to be left out, being an exact combination of others." if aliased else ""
+    if largest < _WARN_FROM:
+        summary = f"No fitted predictor is largely a mix of the others (largest VIF {number(largest, 3)}).{exact}"
+        advice = "The coefficients of the columns in each relation now carry its share too." if aliased else ""
+        return Outcome(status, summary, advice, tests)
+    high = [overlap.terms[0] for overlap in found if overlap.vif >= _WARN_FROM]
+    summary = (
+        f"{listed(high, 4)} {'overlaps' if len(high) == 1 else 'overlap'} heavily with other predictors (VIF up to "
+        f"{number(largest, 3)}), which makes {'its' if len(high) == 1 else 'their'} standard errors up to "
+        f"{number(np.sqrt(largest), 2)} times as large. This blurs single estimates, but not predictions.{exact}"
+    )
+    return Outcome(status, summary, "Drop or combine overlapping predictors, or use --method ridge.", tests)

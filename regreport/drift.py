@@ -1,0 +1,202 @@
+"""What changed between two reports, and whether it is more than sampling noise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from scipy import special
+
+from regreport.errors import InputError
+from regreport.results.base import FORMAT_VERSION, Finding, Note, Verdict
+from regreport.results.codec import settled
+from regreport.results.others import Diff, Shift, StatusChange
+from regreport.results.report import METRIC_LABELS, METRIC_NAMES, Coefficient, Report
+from regreport.wording import count, listed, number, p_clause, quoted
+
+TYPICAL = "Prediction for the old average row"
+HELD_OUT_MAE = "Held-out MAE"
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    value: float | None
+    error: float | None = None
+    df: float = np.inf
+
+
+def diff(old: Report, new: Report, alpha: float = 0.05, gate: bool = False) -> Diff:
+    """`gate` refuses reports that cannot be tested, so that a gate never passes for want of evidence."""
+    _check_comparable(old, new)
+    if gate and not (old.model.se and new.model.se):
+        method = new.model.method if old.model.se else old.model.method
+        raise InputError(f"A {method} fit has no standard errors, so its drift cannot be told from noise.")
+    before, after = _coefficients(old), _coefficients(new)
+    pairs = {name: (before.get(name, _Estimate(None)), after.get(name, _Estimate(None))) for name in before | after}
+    overall = dict(_overall(old, new))
+    family = sum(a.error is not None and b.error is not None for a, b in (*pairs.values(), *overall.values()))
+    coefficients, fit = (
+        [_shift(name, *pair, family, alpha) for name, pair in each.items()] for each in (pairs, overall)
+    )
+    statuses = [{check.title: check.status for check in report.checks} for report in (old, new)]
+    checks = tuple(
+        StatusChange(title, statuses[0].get(title), statuses[1].get(title)) for title in statuses[0] | statuses[1]
+    )
+    columns, drifted = tuple(_column_changes(old, new)), [shift for shift in (*coefficients, *fit) if shift.drifted]
+    result = Diff(
+        FORMAT_VERSION,
+        "diff",
+        f"What changed in the model of {new.model.target}",
+        _verdict(drifted, family, checks, columns),
+        bool(drifted),
+        tuple(coefficients),
+        tuple(fit),
+        checks,
+        columns,
+        tuple(_notes(old, new, family, alpha)),
+    )
+    return settled(result)
+
+
+def _references(report: Report) -> dict[str, str]:
+    return {variable.name: variable.levels[0] for variable in report.model.predictor.variables if variable.levels}
+
+
+def _check_comparable(old: Report, new: Report) -> None:
+    a, b = old.model, new.model
+    for what, first, second in (
+        ("targets", a.predictor.response.name, b.predictor.response.name),
+        ("families", a.family, b.family),
+        ("events", a.event, b.event),
+        ("intercepts", *("an intercept" if model.intercept else "none" for model in (a, b))),
+    ):
+        if first != second:
+            raise InputError(
+                f"The reports cannot be compared: their {what} differ ({quoted(str(first))} and {quoted(str(second))})."
+            )
+    for name, level in _references(old).items():
+        if (other := _references(new).get(name, level)) != level:
+            raise InputError(
+                f"The reports cannot be compared: the reference level of {name} is {quoted(level)} in one and "
+                f'{quoted(other)} in the other. Fit both with the same --reference "{name}=LEVEL".'
+            )
+
+
+def _coefficients(report: Report) -> dict[str, _Estimate]:
+    def error(c: Coefficient) -> float | None:
+        return c.std_error if report.model.se in ("cluster", "hac") else c.hc3_std_error
+
+    df = report.model.predictor.df or np.inf
+    return {c.name: _Estimate(c.estimate, error(c), df) for c in report.coefficients}
+
+
+def _overall(old: Report, new: Report) -> Iterator[tuple[str, tuple[_Estimate, _Estimate]]]:
+    a, b = old.model.predictor, new.model.predictor
+    if (a.variables, a.terms) == (b.variables, b.terms) and len(a.means) == len(b.weights):
+        # The intercept is far from the data, and so a poor guide to a shift in the overall level.
+        yield TYPICAL, (_prediction(old, a.means), _prediction(new, a.means))
+    held = [report.validation.test or report.validation.validation for report in (old, new)]
+    for metric in METRIC_NAMES[new.model.family]:
+        pair = [
+            _held_out_mae(r) if metric == "mae" else _Estimate(getattr(h, metric, None))
+            for r, h in zip((old, new), held, strict=True)
+        ]
+        yield f"Held-out {METRIC_LABELS[metric]}", (pair[0], pair[1])
+    for name, field in (
+        ("R²", "r2"),
+        ("McFadden's R²", "mcfadden_r2"),
+        ("Event rate", "base_rate"),
+        ("Rows fitted", "n"),
+    ):
+        if getattr(new.fit, field) is not None:
+            yield name, (_Estimate(getattr(old.fit, field)), _Estimate(getattr(new.fit, field)))
+
+
+def _prediction(report: Report, row: tuple[float, ...]) -> _Estimate:
+    predictor = report.model.predictor
+    x = np.subtract(row, predictor.centre)
+    if predictor.covariance_root is None:
+        return _Estimate(float(x @ predictor.weights))
+    spread = np.zeros(len(x))
+    for value, root_row in zip(x, predictor.covariance_root, strict=True):
+        spread[: len(root_row)] += value * np.array(root_row)
+    return _Estimate(float(x @ predictor.weights), float(np.linalg.norm(spread)), predictor.df or np.inf)
+
+
+def _held_out_mae(report: Report) -> _Estimate:
+    """Tested only for leave-one-out on independent rows, where its standard error is known."""
+    held, model = report.validation.test or report.validation.validation, report.model
+    if not held or held.mae is None or held.mse is None:
+        return _Estimate(None)
+    if report.validation.scheme != "loo" or model.se in ("cluster", "hac") or model.weights or not report.fit.sigma:
+        return _Estimate(held.mae)
+    return _Estimate(held.mae, np.sqrt(max(held.mse - held.mae**2, 0) / held.n), held.n - 1)
+
+
+def _shift(name: str, old: _Estimate, new: _Estimate, family: int, alpha: float) -> Shift:
+    shift = Shift(name, old.value, new.value)
+    if old.value is None or new.value is None or old.error is None or new.error is None:
+        return shift
+    # Perfect fits have no sampling error, only rounding.
+    error = np.hypot(old.error, new.error) or 1e-9 * max(abs(old.value), abs(new.value), 1e-6)
+    statistic = (new.value - old.value) / error
+    p_value = min(1.0, 2 * special.stdtr(min(old.df, new.df), -abs(statistic)) * family)
+    # Smaller errors are no reason for alarm.
+    drifted = p_value < alpha and (name != HELD_OUT_MAE or statistic > 0)
+    return msgspec.structs.replace(shift, statistic=statistic, p_value=p_value, drifted=bool(drifted))
+
+
+def _column_changes(old: Report, new: Report) -> Iterator[str]:
+    before, after = ({column.name: column.role for column in report.data.columns} for report in (old, new))
+    for name in before | after:
+        if name not in before or name not in after:
+            yield f"The column {name} is {'new' if name in after else 'gone'}."
+        elif before[name] != after[name]:
+            yield f"{name} was {before[name]} and is now {after[name]}."
+    levels = [{v.name: v.levels for v in report.model.predictor.variables if v.levels} for report in (old, new)]
+    for name in (name for name in levels[0] if name in levels[1]):
+        for verb, (a, b) in (("gained", levels), ("lost", levels[::-1])):
+            if changed := [level for level in b[name] if level not in a[name]]:
+                yield f"{name} {verb} the level{'s' * (len(changed) > 1)} {listed(changed)}."
+
+
+def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note]:
+    if [term.name for term in old.terms] != [term.name for term in new.terms]:
+        yield Note("warning", "The models have different terms, which alone can move the coefficients that they share.")
+    if old.model.method != new.model.method:
+        yield Note("warning", f"One report used {old.model.method} and the other {new.model.method}.")
+    if old.data.sha256 == new.data.sha256:
+        yield Note("info", "Both reports were made from the same data.")
+    if family:
+        yield Note(
+            "info",
+            f"{count(family, 'figure')} were tested on robust errors, with a {alpha:.0%} chance in all of a false alarm.",
+        )
+        text = (
+            "The tests assume independent samples. If the new data are the old with rows appended, they are too "
+            "cautious and can miss a change: fit the new rows alone to test those."
+        )
+        yield Note("info", text)
+
+
+def _verdict(drifted: list[Shift], family: int, checks: tuple[StatusChange, ...], columns: tuple[str, ...]) -> Verdict:
+    findings = [
+        Finding(
+            "fail",
+            f"{shift.name} went from {number(shift.old)} to {number(shift.new)} (adjusted {p_clause(shift.p_value)}).",
+        )
+        for shift in sorted(drifted, key=lambda shift: -abs(shift.statistic or 0))[:8]
+    ]
+    findings += [Finding("warn", f"The {c.title.lower()} check now fails.") for c in checks if c.new == "fail" != c.old]
+    findings += [Finding("warn", text) for text in columns[:5]]
+    if drifted:
+        return Verdict(
+            "fail",
+            f"Drift: {listed((shift.name for shift in drifted), 3)} moved beyond sampling noise.",
+            tuple(findings),
+        )
+    if not family:
+        return Verdict(
+            "warn", "These fits have no standard errors, so their changes are shown but not tested.", tuple(findings)
+        )
+    return Verdict("warn" if findings else "pass", "No drift: nothing moved beyond sampling noise.", tuple(findings))

@@ -1,0 +1,122 @@
+"""The same model, fitted in each group of rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from scipy import special
+
+from regreport import limits
+from regreport.data.table import Table
+from regreport.errors import InputError
+from regreport.options import Analysis, command_line
+from regreport.pipeline.reporting import make_report
+from regreport.pipeline.specification import specify
+from regreport.plots.overview import across_groups
+from regreport.progress import tracked
+from regreport.results.base import FORMAT_VERSION, Finding, Note, Verdict, worst
+from regreport.results.codec import settled
+from regreport.results.others import Group, Groups
+from regreport.results.report import Coefficient
+from regreport.wording import count, listed, visible
+
+_MOST_PLOTS, _MOST_PLOTTED_GROUPS = 4, 30
+_GROUP = "\1g"
+
+
+def fit_groups(table: Table, options: Analysis) -> Groups:
+    spec = specify(table, options)
+    by = spec.steering["by"]
+    coded = table.as_categorical(by, _GROUP)
+    key = _GROUP if _GROUP in coded.columns else by
+    info = coded.columns[key]
+    if len(info.levels) > limits.GROUPS:
+        raise InputError(f"--by {by} makes {len(info.levels):,} groups, and the limit is {limits.GROUPS:,}.")
+    groups = []
+    for code in tracked(range(len(info.levels)), "Fitting groups"):
+        name, rows = info.levels[code], info.counts[code]
+        blocks = coded.blocks.view(lambda block, code=code: block.where(block.columns[key] == code)).stored()  # type: ignore[misc]
+        try:
+            report = make_report(replace(table, blocks=blocks, rows=rows), options)
+            groups.append(Group(name, rows, None, msgspec.structs.replace(report, title=f"{by}: {name}", plots=())))
+        except InputError as error:
+            groups.append(Group(name, rows, str(error), None))
+    if not any(group.report for group in groups):
+        raise InputError(f"No group could be fitted. {groups[0].name}: {groups[0].error}")
+    shared = _shared_coefficients(groups)
+    differing = _differing(shared, options.alpha)
+    plotted = [*differing, *(name for name in shared if name not in differing)][:_MOST_PLOTS]
+    notes = [Note("warning", f"{count(info.missing, 'row')} with no {by} are in no group.")] if info.missing else []
+    result = Groups(
+        FORMAT_VERSION,
+        "groups",
+        visible(options.title or f"What goes with {spec.target}, by {by}"),
+        command_line(table.origin.files, options),
+        _verdict(groups, differing),
+        by,
+        tuple(groups),
+        (),
+        (*notes, *_reference_notes(groups)),
+        tuple(
+            across_groups(i, name, shared[name][:_MOST_PLOTTED_GROUPS], options.alpha)
+            for i, name in enumerate(plotted, 1)
+        ),
+    )
+    return settled(result)
+
+
+def _references(groups: Sequence[Group]) -> dict[str, dict[str, str]]:
+    """For each category, each group's reference level."""
+    found: dict[str, dict[str, str]] = {}
+    for group in groups:
+        for variable in group.report.model.predictor.variables if group.report else ():
+            if variable.levels:
+                found.setdefault(variable.name, {})[group.name] = variable.levels[0]
+    return found
+
+
+def _reference_notes(groups: Sequence[Group]) -> Iterator[Note]:
+    for name, references in _references(groups).items():
+        if len(set(references.values())) > 1:
+            each = listed(f"{level} in {group}" for group, level in references.items())
+            yield Note(
+                "warning",
+                f"{name} is compared with {each}, so its coefficients differ in meaning. --reference sets one level.",
+            )
+
+
+def _shared_coefficients(groups: Sequence[Group]) -> dict[str, list[tuple[str, Coefficient]]]:
+    """The slopes that mean the same in several groups, the strongest first."""
+    unlike = {name for name, references in _references(groups).items() if len(set(references.values())) > 1}
+    found: dict[str, list[tuple[str, Coefficient]]] = {}
+    for group in groups:
+        for c in group.report.coefficients if group.report else ():
+            if c.standardized is not None and not unlike & {c.term, *c.term.split(":")}:
+                found.setdefault(c.name, []).append((group.name, c))
+    shared = [(name, each) for name, each in found.items() if len(each) > 1]
+    return dict(sorted(shared, key=lambda item: -np.mean([abs(c.standardized or 0) for _, c in item[1]])))
+
+
+def _differing(shared: dict[str, list[tuple[str, Coefficient]]], alpha: float) -> list[str]:
+    """Cochran's Q on robust errors, allowing for the number of coefficients."""
+    differing = []
+    for name, each in shared.items():
+        pairs = [(c.estimate, max(c.hc3_std_error, c.std_error or 0)) for _, c in each if c.hc3_std_error]
+        if len(pairs) > 1:
+            estimates, errors = np.array(pairs).T
+            q = (((estimates - np.average(estimates, weights=errors**-2)) / errors) ** 2).sum()
+            differing += [name] if special.chdtrc(len(pairs) - 1, q) * len(shared) < alpha else []
+    return differing
+
+
+def _verdict(groups: Sequence[Group], differing: Sequence[str]) -> Verdict:
+    fitted = [group.report for group in groups if group.report]
+    tested = len(fitted) > 1 and fitted[0].model.se
+    contrast = (
+        f"The groups differ in {listed(differing, 4)}." if differing else "No coefficient clearly differs between them."
+    )
+    findings = [Finding("warn", f"{group.name} was not fitted. {group.error}") for group in groups if group.error]
+    status = worst(*(report.verdict.status for report in fitted), "warn" if findings else "pass")
+    headline = f"{len(fitted):,} of {count(len(groups), 'group')} fitted. {contrast if tested else ''}"
+    return Verdict(status, headline.strip(), tuple(findings[:10]))

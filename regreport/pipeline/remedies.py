@@ -1,0 +1,159 @@
+"""Trying the standard cure for each check that warns or fails, by running the very command that is then suggested."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+
+from regreport.checks.collinearity import overlaps
+from regreport.checks.evidence import Evidence
+from regreport.checks.linearity import curves
+from regreport.checks.registry import run_check
+from regreport.data.blocks import local_blocks
+from regreport.data.census import SAMPLE_ROWS
+from regreport.data.formula import source_of, written
+from regreport.data.table import Block, Table
+from regreport.errors import InputError
+from regreport.options import Analysis, command_line
+from regreport.pipeline.analysis import Analysed, analyse
+from regreport.pipeline.specification import Specification, chooses_columns, specify
+from regreport.progress import tracked
+from regreport.results.base import Status, worst
+from regreport.results.model import Expression, Variable
+from regreport.results.report import MAIN_METRIC, METRIC_LABELS, Check, Remedy
+from regreport.wording import number, percent, sentence
+
+_MOST_CURVES = 3
+# Each trial repeats the whole fit and its validation.
+_MOST_COEFFICIENTS, _MOST_REPEATS = 1000, 20
+# A change in held-out error smaller than this is no reason to switch.
+_WORTHWHILE = 0.01
+
+
+@dataclass(frozen=True)
+class _Trial:
+    check: str
+    description: str
+    options: Analysis
+
+
+def with_remedies(analysed: Analysed, table: Table, checks: Sequence[Check]) -> list[Check]:
+    """`table` is the table as it was read, before the specification recoded any column."""
+    study, evidence = analysed.study, analysed.evidence
+    options = study.spec.options
+    troubled = {check.id: check.status for check in checks if check.status in ("warn", "fail")}
+    if (
+        not evidence
+        or options.method != "plain"
+        or study.coefficients > _MOST_COEFFICIENTS
+        or options.repeats > _MOST_REPEATS
+    ):
+        return list(checks)
+    trials = [trial for trial in _trials(analysed, evidence) if trial.check in troubled]
+    if not trials:
+        return list(checks)
+    on_sample = analysed.rows.n > SAMPLE_ROWS
+    if on_sample:
+        table = _sampled(table, analysed)
+    base = _run(table, options) if on_sample else analysed
+    runs = {
+        each: _run(table, each) for each in tracked(list(dict.fromkeys(t.options for t in trials)), "Trying remedies")
+    }
+    remedies = [
+        (trial.check, _remedy(trial, base, run, troubled[trial.check], on_sample))
+        for trial in trials
+        if base and (run := runs[trial.options])
+    ]
+    return [
+        msgspec.structs.replace(check, remedies=tuple(sorted((r for id, r in remedies if id == check.id), key=_merit)))
+        for check in checks
+    ]
+
+
+def _merit(remedy: Remedy) -> tuple[bool, float]:
+    return not remedy.recommended, remedy.after or 0.0
+
+
+def _sampled(table: Table, analysed: Analysed) -> Table:
+    rows = np.sort(analysed.study.sample.rows)
+    block = Block.joined(list(table.blocks.map(lambda block: block.where(np.isin(block.rows, rows)))))
+    return replace(table, blocks=local_blocks([block]), rows=len(block))
+
+
+def _run(table: Table, options: Analysis) -> Analysed | None:
+    try:
+        return analyse(specify(table, options.but(scheduler=None)))
+    except InputError:
+        return None
+
+
+def _trials(analysed: Analysed, evidence: Evidence) -> Iterator[_Trial]:
+    spec, extents = analysed.study.spec, analysed.study.census.extents
+    options, encoding, response = spec.options, evidence.fit.encoding, spec.formula.response
+
+    def loggable(variable: Variable) -> bool:
+        name = variable.expression.column
+        return (
+            variable.expression.op == "column" and spec.table.columns[name].kind == "numeric" and extents[name].low > 0
+        )
+
+    def logged(variable: Variable) -> Variable:
+        return Variable(f"log({variable.name})", Expression("log", (variable.expression,)))
+
+    if spec.family == "linear" and loggable(response):
+        logged_target = _reformulated(spec, response=logged(response))
+        for check in ("linearity", "normality", "constant_variance"):
+            yield _Trial(check, f"modelling log({response.name})", logged_target)
+    for curve in [curve for curve in curves(evidence) if curve.status != "pass"][:_MOST_CURVES]:
+        variable = encoding.variables[encoding.term_of[curve.column or 0]]
+        square = Variable("", Expression("**", (variable.expression, Expression("number", value=2.0))))
+        yield _Trial("linearity", f"adding the square of {variable.name}", _reformulated(spec, add=square))
+        if loggable(variable):
+            replaced = _reformulated(spec, add=logged(variable), remove=variable)
+            yield _Trial("linearity", f"taking the log of {variable.name}", replaced)
+    if evidence.se == "classical":
+        yield _Trial("constant_variance", "using robust (HC3) standard errors", options.but(se="hc3"))
+    if evidence.time and evidence.se not in ("hac", "cluster"):
+        yield _Trial("independence", "using Newey–West (HAC) standard errors", options.but(se="hac"))
+    for overlap in [overlap for overlap in overlaps(evidence.fit)[:2] if overlap.vif >= 5]:
+        sources = {n for v in encoding.only(overlap.terms).variables.values() for n in v.expression.columns}
+        if len(sources) == 1 and (name := sources.pop()) not in spec.steering.values():
+            yield _Trial("collinearity", f"dropping {name}", options.but(drop=(*options.drop, name)))
+
+
+def _reformulated(
+    spec: Specification, response: Variable | None = None, add: Variable | None = None, remove: Variable | None = None
+) -> Analysis:
+    formula, options = spec.formula, spec.options
+    if chooses_columns(options) and not options.formula:
+        changes = f"{f' - {source_of(remove)}' if remove else ''}{f' + {source_of(add)}' if add else ''}"
+        text = f"{source_of(response or formula.response)} ~ .{changes}"
+    else:
+        terms = [term for term in formula.terms if term != (remove,)] + ([(add,)] if add else [])
+        text = written(response or formula.response, terms, formula.intercept)
+    return options.but(formula=text, target=None, predictors=())
+
+
+def _remedy(trial: _Trial, base: Analysed, run: Analysed, was: Status, on_sample: bool) -> Remedy:
+    family = run.study.family.name
+    metric = MAIN_METRIC[family]
+    before, after = (getattr(each.validation.test or each.validation.validation, metric, None) for each in (base, run))
+    status = run_check(family, trial.check, run.evidence).status
+    # A check that already passes on the sample shows nothing by passing again.
+    was = run_check(family, trial.check, base.evidence).status if on_sample else was
+    cured = status != "skipped" and worst(status, was) != status
+    change = after / before - 1 if before and after is not None else 0.0
+    recommended = change <= -_WORTHWHILE or (cured and change < _WORTHWHILE)
+    outcome = {"pass": "passes", "warn": "only warns" if was == "fail" else "still warns", "skipped": "is skipped"}
+    summary = (
+        f"{sentence(trial.description)}: the check {outcome.get(status, 'still fails' if was == 'fail' else 'fails')}"
+    )
+    if trial.options.se != base.study.spec.options.se:
+        summary += ", and the p-values can be trusted again."
+    else:
+        summary += f", and held-out {METRIC_LABELS[metric]} goes from {number(before)} to {number(after)}"
+        summary += f" ({'+' if change > 0 else ''}{percent(change, 2)})." if abs(change) >= 0.001 else "."
+    summary += f" Tried on a sample of {run.rows.n:,} rows." if on_sample else ""
+    command = command_line(run.study.spec.table.origin.files, trial.options.but(title=None))
+    return Remedy(trial.description, status, metric, before, after, recommended, on_sample, summary, command)

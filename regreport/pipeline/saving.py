@@ -1,0 +1,75 @@
+"""The model section of a report, which holds all that prediction needs."""
+
+import msgspec
+import numpy as np
+
+from regreport.data.encoding import Encoding
+from regreport.data.summaries import Array
+from regreport.models.factor import triangle
+from regreport.models.inference import Covariance
+from regreport.models.methods import Method
+from regreport.models.training import Trainer
+from regreport.pipeline.analysis import Analysed
+from regreport.pipeline.study import Study
+from regreport.results.model import Input, Model, Predictor
+
+
+def saved_model(analysed: Analysed, trainer: Trainer, beta: Array, cov: Covariance | None) -> Model:
+    study, tuned = analysed.study, analysed.tuned
+    spec, options, encoding = study.spec, study.spec.options, trainer.design.encoding
+    logistic = spec.family == "logistic"
+    # A term with no weight need not be in the data to predict.
+    live = encoding.only(name for name, span in encoding.spans.items() if beta[span].any())
+    right = " + ".join(encoding.spans if analysed.has_inference else live.spans) or "1"
+    firth = analysed.has_inference and analysed.evidence and analysed.evidence.fit.firth
+    unpenalised = "Firth's penalised likelihood" if firth else "maximum likelihood" if logistic else "least squares"
+    estimator = {"mae": "least absolute errors", "mape": "least relative errors"}.get(options.method)
+    return Model(
+        spec.family,
+        options.method,
+        spec.target,
+        spec.outcomes[1] if spec.outcomes else None,
+        spec.outcomes[0] if spec.outcomes else None,
+        f"{spec.formula.response.name} ~ {right}{'' if study.intercept else ' - 1'}",
+        None if not tuned or tuned.path.lambdas is None else float(tuned.path.lambdas[tuned.chosen]),
+        Method(options).l1_ratio,
+        estimator or ("" if analysed.has_inference else "penalised ") + unpenalised,
+        study.intercept,
+        options.alpha,
+        cov.kind if cov else None,
+        spec.steering.get("weights"),
+        spec.steering.get("cluster"),
+        options.threshold if logistic else None,
+        _predictor(study, trainer, live, beta, cov),
+    )
+
+
+def _predictor(study: Study, trainer: Trainer, live: Encoding, beta: Array, cov: Covariance | None) -> Predictor:
+    spec, columns = study.spec, trainer.design.encoding.columns(live.spans, True)
+    root = None
+    if cov:
+        lower = triangle(cov.root[columns].T).T
+        root = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
+    names = dict.fromkeys(name for variable in live.variables.values() for name in variable.expression.columns)
+    return Predictor(
+        tuple(_input(study, name) for name in names),
+        tuple(live.variables.values()),
+        live.terms,
+        msgspec.structs.replace(spec.formula.response, levels=spec.outcomes),
+        tuple(spec.options.na),
+        tuple(live.centre.tolist()),
+        tuple((trainer.factor.means[columns] + live.centre).tolist()),
+        tuple(beta[columns].tolist()),
+        root,
+        cov.df if cov else None,
+        float(study.family.bias(trainer.design, beta[:, np.newaxis])[0]) if study.family.transform else None,
+    )
+
+
+def _input(study: Study, name: str) -> Input:
+    info = study.spec.table.columns[name]
+    if info.kind == "categorical":
+        return Input(name, "categorical", decimal=info.decimal, day_first=info.day_first)
+    extent = study.census.extents[name]
+    low, high = (None, None) if study.spec.options.no_row_data else (extent.low, extent.high)
+    return Input(name, "date" if info.kind == "date" else "numeric", low, high, info.decimal, info.day_first)

@@ -1,0 +1,239 @@
+"""From the options and a table's columns to the model that is meant: family, target, terms and what is left out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from regreport import limits
+from regreport.data import formula as formulas
+from regreport.data.encoding import codes_key
+from regreport.data.expressions import column
+from regreport.data.formula import Formula
+from regreport.data.names import Header, folded, resolve
+from regreport.data.roles import why_unusable
+from regreport.data.table import ColumnInfo, Table
+from regreport.errors import InputError
+from regreport.options import Analysis, all_options
+from regreport.results.model import FamilyName, Variable
+from regreport.wording import listed, quoted
+
+STEERING = ("weights", "cluster", "time", "split_column", "fold_column", "by")
+_POSITIVE = (
+    "yes",
+    "y",
+    "true",
+    "t",
+    "positive",
+    "pos",
+    "success",
+    "pass",
+    "passed",
+    "present",
+    "on",
+    "win",
+    "won",
+    "ja",
+    "oui",
+    "si",
+    "sí",
+    "예",
+    "네",
+    "유",
+    "있음",
+)
+_NEGATIVE = ("no", "n", "not", "non", "none", "false", "f", "negative", "neg", "nein", "아니오", "아니요", "무", "없음")
+
+
+@dataclass(frozen=True)
+class Specification:
+    table: Table
+    options: Analysis
+    formula: Formula
+    target: str
+    # The target's two labels, the event last, if it is modelled as 0 and 1.
+    outcomes: tuple[str, str] | None
+    family: FamilyName
+    # The columns that options name, by option.
+    steering: Mapping[str, str]
+    left_out: Mapping[str, str]
+
+    @property
+    def variables(self) -> list[Variable]:
+        return list({variable.name: variable for term in self.formula.terms for variable in term}.values())
+
+    def is_category(self, variable: Variable) -> bool:
+        return variable.levels is not None or self.table.columns[variable.expression.columns[0]].kind == "categorical"
+
+    def category_info(self, variable: Variable) -> ColumnInfo:
+        return self.table.columns.get(codes_key(variable)) or self.table.columns[variable.expression.column]
+
+    @property
+    def used_columns(self) -> list[str]:
+        variables = [self.formula.response, *self.variables]
+        return list(
+            dict.fromkeys([*(name for v in variables for name in v.expression.columns), *self.steering.values()])
+        )
+
+
+def target_word(options: Analysis) -> str | None:
+    return options.target or formulas.response_column(options.formula or "")
+
+
+def chooses_columns(options: Analysis) -> bool:
+    return formulas.has_dot(options.formula) if options.formula else not options.predictors
+
+
+def _steering(options: Analysis, header: Header) -> dict[str, str]:
+    return {option: header.resolve(word) for option in STEERING if (word := getattr(options, option))}
+
+
+def wanted_columns(options: Analysis, header: Header) -> set[str]:
+    """Every column that the model might use. A misspelt name is refused here, before the table is typed."""
+    named = {*header.resolve_all(options.predictors), *formulas.columns_in(options.formula or "", header)}
+    named |= {*_steering(options, header).values(), *([header.resolve(options.target)] if options.target else [])}
+    dropped = set(header.resolve_all(options.drop))
+    return named | (set(header.names) - dropped if chooses_columns(options) else set())
+
+
+def specify(table: Table, options: Analysis) -> Specification:
+    header, steering = table.header, _steering(options, table.header)
+    given = header.resolve(options.target) if options.target else None
+    left_out = dict.fromkeys(header.resolve_all(options.drop), "named in --drop")
+    usable = []
+    if chooses_columns(options):
+        left_out |= {name: f"it only steers the run ({all_options()[o].flag})" for o, name in steering.items()}
+        forced = set(header.resolve_all([*options.categorical, *options.numeric]))
+        for name in header.names:
+            if name not in left_out:
+                reason = why_unusable(table.columns[name], name == header.names[0])
+                if reason and not (name in forced and "identifier" in reason):
+                    left_out[name] = reason
+                else:
+                    usable.append(name)
+    formula = _formula(options, header, given, usable)
+    target = formula.response.expression.columns[0]
+    spec = Specification(table, options, formula, target, None, "linear", steering, {})
+    for name in spec.used_columns:
+        if problem := table.columns[name].problem:
+            raise InputError(problem)
+    modelled = {name for v in (formula.response, *spec.variables) for name in v.expression.columns}
+    spec = replace(spec, left_out={name: reason for name, reason in left_out.items() if name not in modelled})
+    if not formula.terms and not (options.formula and formula.intercept):
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in list(spec.left_out.items())[:5])
+        raise InputError(f"No column is left to explain {quoted(target)}{f' ({reasons})' if reasons else ''}.")
+    return _with_family(_with_categories(spec))
+
+
+def _formula(options: Analysis, header: Header, target: str | None, usable: list[str]) -> Formula:
+    dropped = set(header.resolve_all(options.drop))
+    if options.formula:
+        parsed = formulas.parse_formula(options.formula, header, target, usable)
+    else:
+        names = header.resolve_all(options.predictors) or [name for name in usable if name != target]
+        parsed = Formula(
+            Variable(str(target), column(str(target))), tuple((Variable(n, column(n)),) for n in names), True
+        )
+    response = set(parsed.response.expression.columns)
+    terms = tuple(term for term in parsed.terms if not any(dropped & set(v.expression.columns) for v in term))
+    if dropped & response:
+        raise InputError(f"{quoted(parsed.response.name)} is the target, so it cannot be dropped.")
+    if len(response) == 1 and any(response & set(variable.expression.columns) for term in terms for variable in term):
+        raise InputError(f"{quoted(next(iter(response)))} is the target, so it cannot be a predictor too.")
+    return Formula(parsed.response, terms, parsed.intercept and not options.no_intercept)
+
+
+def _with_categories(spec: Specification) -> Specification:
+    table = spec.table
+    variables = {variable for term in spec.formula.terms for variable in term}
+    for variable in variables:
+        plain = variable.expression.op == "column" and variable.degree == 1
+        for info in (table.columns[name] for name in variable.expression.columns):
+            if info.kind == "empty":
+                raise InputError(f"{quoted(info.name)} has no values.")
+            if info.not_numeric and (info.kind == "text" or len(info.levels) > 30 or not plain):
+                raise InputError(f"In {quoted(info.name)}, {info.not_numeric}. {_odd_cells_advice(info)}")
+            if info.kind == "text":
+                raise InputError(f"{quoted(info.name)} has more than {limits.LEVELS:,} levels, which is the limit.")
+            if info.kind == "categorical" and not plain:
+                raise InputError(f"{variable.name} needs numbers, but {quoted(info.name)} holds categories.")
+        if variable.levels is not None:
+            table = table.as_categorical(variable.expression.column, codes_key(variable))
+
+    def distinct(variable: Variable) -> Variable:
+        """One column may serve both as a number and, in C(), as a category."""
+        twin = msgspec.structs.replace(variable, levels=None)
+        if variable.levels is None or twin not in variables:
+            return variable
+        return twin if spec.is_category(twin) else msgspec.structs.replace(variable, name=f"C({variable.name})")
+
+    terms = tuple(dict.fromkeys(tuple(map(distinct, term)) for term in spec.formula.terms))
+    for option, kinds, what in (
+        ("weights", ("numeric",), "numbers"),
+        ("time", ("numeric", "date"), "dates or numbers"),
+    ):
+        if option in spec.steering and table.columns[spec.steering[option]].kind not in kinds:
+            raise InputError(f"--{option} needs {what}, and {quoted(spec.steering[option])} holds something else.")
+    for name in spec.steering.values():
+        if table.columns[name].kind in ("text", "empty"):
+            raise InputError(
+                f"{quoted(name)} has {'no values' if not table.columns[name].present else 'too many values'}."
+            )
+    return replace(spec, table=table, formula=replace(spec.formula, terms=terms))
+
+
+def _odd_cells_advice(info: ColumnInfo) -> str:
+    return f"--numeric {quoted(info.name)} reads them as missing."
+
+
+def _with_family(spec: Specification) -> Specification:
+    options, response = spec.options, spec.formula.response
+    info, name = spec.table.columns[spec.target], quoted(spec.target)
+    if not info.present:
+        raise InputError(f"The target {name} has no values.")
+    if len(info.levels) == 1 or info.low == info.high:
+        raise InputError(f"The target {name} is constant, so there is nothing to explain.")
+    plain = response.expression.op == "column"
+    binary = plain and info.kind != "text" and (info.two_valued or options.event is not None)
+    if info.kind == "numeric" and (options.family == "linear" or not (binary or options.family)):
+        if options.event is not None:
+            raise InputError("--event names an outcome of a logistic model, and this one is linear.")
+        for other in (spec.table.columns[source] for source in response.expression.columns):
+            if other.kind != "numeric":
+                raise InputError(f"{response.name} needs numbers, but {quoted(other.name)} holds something else.")
+        return spec
+    if not binary:
+        raise InputError(_why_no_target(spec, info))
+    table = spec.table.as_categorical(spec.target)
+    levels = table.columns[spec.target].levels
+    event = _event(levels, options.event)
+    rest = next(level for level in levels if level != event) if len(levels) == 2 else f"not {event}"
+    family: FamilyName = options.family or "logistic"
+    return replace(spec, table=table, outcomes=(rest, event), family=family)
+
+
+def _why_no_target(spec: Specification, info: ColumnInfo) -> str:
+    name = quoted(info.name)
+    if spec.formula.response.expression.op != "column":
+        return f"{spec.formula.response.name} needs numbers and a linear model."
+    if info.not_numeric:
+        return f"In the target {name}, {info.not_numeric}. {_odd_cells_advice(info)}"
+    if info.kind == "numeric":
+        return f"Logistic regression needs a target with 2 values, but {name} has more. Leave out --family if it is a quantity."
+    if info.kind == "categorical":
+        return (
+            f"The target must be numbers or have 2 values, but {name} has {len(info.levels):,} "
+            f"({listed(map(quoted, info.levels), 4)}). --event VALUE sets one against the rest."
+        )
+    return f"The target must be numbers or have 2 values, but {name} holds {'dates' if info.kind == 'date' else 'free text'}."
+
+
+def _event(levels: tuple[str, ...], given: str | None) -> str:
+    if given is not None:
+        return resolve(given.removesuffix(".0") if given not in levels else given, levels, "target value")
+    positive = [level for level in levels if folded(level) in _POSITIVE]
+    # The opposite of "No" or "Not churned" is the event, whatever it is called. M and F are neither.
+    negative = [level for level in levels if folded(level).replace("-", " ").split()[0] in _NEGATIVE and len(level) > 1]
+    if not positive and len(negative) == 1:
+        positive = [level for level in levels if level not in negative]
+    return positive[0] if len(positive) == 1 else levels[-1]

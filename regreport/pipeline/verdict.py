@@ -1,0 +1,118 @@
+"""The report's opening: whether to trust it, why, and what to try next."""
+
+from collections.abc import Iterator, Sequence
+
+from regreport.results.base import Finding, Note, Verdict, worst
+from regreport.results.report import METRIC_LABELS, Check, Coefficient, Fit, Sensitivity, Validation
+from regreport.wording import count, listed, number, percent
+
+# A failed check in one line. Its own section has the figures.
+_HARMS = {
+    "linearity": "The model misses a curve, which biases its estimates and predictions.",
+    "normality": "The errors are not bell-shaped, which makes prediction intervals unreliable.",
+    "constant_variance": "The errors vary in size, which makes the p-values and intervals unreliable.",
+    "independence": "Each error resembles the one before it, which makes the p-values and intervals unreliable.",
+    "collinearity": "Some predictors overlap so much that their separate estimates are blurred.",
+    "calibration": "The predicted probabilities do not come true as often as they say.",
+}
+
+
+def verdict(
+    target: str,
+    fit: Fit,
+    validation: Validation,
+    checks: Sequence[Check],
+    sensitivity: Sequence[Sensitivity],
+    doubted: Sequence[str],
+    notes: Sequence[Note],
+) -> Verdict:
+    findings = [Finding("fail", each.summary, each.command) for each in sensitivity[:1]]
+    if later := sensitivity[-1].rows[len(sensitivity[0].rows) :] if sensitivity else ():
+        findings.append(Finding("fail", f"With that settled, look at row{'s' * (len(later) > 1)} {listed(later)} too."))
+    failed = [check for check in checks if check.status == "fail" and check.id != "influence"]
+    findings += [Finding("fail", _HARMS.get(check.id, check.summary)) for check in failed]
+    warned = [check for check in checks if check.status == "warn"]
+    if findings and warned:
+        findings.append(
+            Finding(
+                "warn",
+                f"There {'are warnings' if warned[1:] else 'is a warning'} on {listed(check.title.lower() for check in warned)}.",
+            )
+        )
+    else:
+        findings += [Finding("warn", check.summary) for check in warned]
+    if doubted:
+        text = f"With robust (HC3) standard errors, the conclusion on {listed(doubted)} is different."
+        findings.append(Finding("warn", text))
+    warnings = [note.text for note in notes if note.level == "warning"]
+    findings += [Finding("warn", text) for text in warnings[:2]]
+    if len(warnings) > 2:
+        findings.append(Finding("warn", f"The notes have {count(len(warnings) - 2, 'more warning')} on the data."))
+    findings.append(skill := _skill(target, fit, validation))
+    status = worst(*(finding.status for finding in findings if finding.status != "try"))
+    findings += _best_remedies(checks)
+    return Verdict(status, _headline(checks, sensitivity, len(warnings), skill), tuple(findings))
+
+
+def differing_under_hc3(coefficients: Sequence[Coefficient], alpha: float) -> list[str]:
+    return [
+        c.name
+        for c in coefficients
+        if c.standardized is not None and c.p_value is not None and c.hc3_p_value is not None
+        if (c.p_value < alpha) != (c.hc3_p_value < alpha)
+    ]
+
+
+def _headline(checks: Sequence[Check], sensitivity: Sequence[Sensitivity], warnings: int, skill: Finding) -> str:
+    failed, warned = (
+        [check.title.lower() for check in checks if check.status == status] for status in ("fail", "warn")
+    )
+    if sensitivity:
+        first = sensitivity[0]
+        names, rows = (
+            [change.name for change in first.changes],
+            f"row{'s' * (len(first.rows) > 1)} {listed(first.rows)}",
+        )
+        return f"Check {rows} first: what this model says of {listed(names, 3)} hangs on {'them' if len(first.rows) > 1 else 'it'}."
+    if failed:
+        return f"Not ready to rely on: {len(failed)} of {len(checks)} checks {'fails' if len(failed) == 1 else 'fail'} ({', '.join(failed)})."
+    if skill.status == "warn":
+        return "No check fails, but the model does not show that it can predict new rows."
+    if warned or warnings:
+        return f"Usable with care: no check fails, but see {listed([*warned, *['the notes on the data'] * bool(warnings)])}."
+    if skipped := sum(check.status == "skipped" for check in checks):
+        return f"No check fails, but {skipped} of {len(checks)} could not be run."
+    return f"Sound: all {len(checks)} checks pass."
+
+
+def _skill(target: str, fit: Fit, validation: Validation) -> Finding:
+    held, baseline = validation.test or validation.validation, validation.baseline
+    if not held or not baseline:
+        return Finding("warn", "No held-out row could be predicted, so the model's accuracy is unknown.")
+    if held.rmse is not None and baseline.rmse is not None:
+        useful = held.rmse < baseline.rmse
+        text = (
+            f"The model explains {percent(fit.r2)} of the variation in {target}. On held-out rows it is typically off "
+            f"by {number(held.rmse)} (RMSE), against {number(baseline.rmse)} for always guessing the mean."
+        )
+    else:
+        useful = (held.log_loss or 0) < (baseline.log_loss or 0)
+        text = (
+            f"On held-out rows the model is right {percent(held.accuracy)} of the time, against "
+            f"{percent(baseline.accuracy)} for always guessing the same, and its AUC is {number(held.auc, 3)}."
+        )
+    return Finding("pass" if useful else "warn", text)
+
+
+def _best_remedies(checks: Sequence[Check]) -> Iterator[Finding]:
+    """The one that helps prediction most, with its runners-up, and one that mends the p-values."""
+    helpful = {r.description: r for check in checks[::-1] for r in check.remedies if r.recommended}.values()
+    best, *others = sorted((r for r in helpful if r.after != r.before), key=lambda r: r.after or 0) or [None]
+    if best:
+        text = f"Try {best.description}: held-out {METRIC_LABELS[best.metric]} goes from {number(best.before)} to {number(best.after)}"
+        text += " on a sample." if best.on_sample else "."
+        if lower := [f"{r.description} ({number(r.after)})" for r in others if (r.after or 0) < (r.before or 0)]:
+            text += f" It also falls on {listed(lower, 3, last='or')}."
+        yield Finding("try", text, best.command)
+    for remedy in [r for r in helpful if r.after == r.before][:1]:
+        yield Finding("try", f"For p-values that can be trusted, try {remedy.description}.", remedy.command)

@@ -1,0 +1,1 @@
+"""The data behind each plot. Drawing is left to render/."""
