@@ -1,0 +1,134 @@
+"""What each command does: check the paths, run the pipeline, deliver the result."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Literal
+
+from regreport.cli import warmup
+from regreport.cli.output import Delivery, deliver, progress_shown, tell, to_standard_output
+from regreport.files import check_outputs, load_report, make_folder, whole_file
+from regreport.options import Analysis
+from regreport.reading.sources import Source, find_files, opened_sources
+from regreport.render import formats
+from regreport.render.common import metrics_table
+from regreport.render.document import Findings, Item, Paragraph
+from regreport.results.base import Finding
+from regreport.wording import count
+
+__all__ = ["Delivery", "batch", "compare", "demo", "diff", "fit", "inspect", "predict"]
+
+DEMO_PREDICTORS = "Age_08_04,KM,Fuel_Type,HP,Met_Color,Automatic,CC,Doors,Quarterly_Tax,Weight"
+
+
+def _checked(data: Sequence[str], command: str, delivery: Delivery) -> list[Path]:
+    paths = find_files(data)
+    check_outputs(delivery.files, _inputs(paths), formats.extensions(command))
+    if delivery.plots:
+        make_folder(delivery.plots)
+    return paths
+
+
+def _inputs(paths: Sequence[Path]) -> list[Path]:
+    """Standard input may be a file too."""
+    return [Path("/dev/stdin") if str(path) == "-" else path for path in paths]
+
+
+@contextmanager
+def _working_on(paths: Sequence[Path], quiet: bool) -> Iterator[list[Source]]:
+    with opened_sources(paths) as sources, progress_shown(quiet):
+        yield sources
+
+
+def fit(data: Sequence[str], options: Analysis, delivery: Delivery) -> int:
+    from regreport.gates import parse_rules
+
+    parse_rules(options.require)
+    paths = _checked(data, "fit", delivery)
+    with warmup.painter(delivery.has_page) as draw:
+        from regreport.pipeline import run
+
+        warmup.import_meanwhile("statsmodels.regression.linear_model")
+        with _working_on(paths, delivery.quiet) as sources:
+            result = run.fit(sources, options)
+        deliver(result, delivery, draw)
+    return int(not all(requirement.passed for requirement in result.requirements))
+
+
+def inspect(data: Sequence[str], options: Analysis, delivery: Delivery) -> None:
+    paths = _checked(data, "inspect", delivery)
+    from regreport.pipeline import run
+
+    with _working_on(paths, delivery.quiet) as sources:
+        result = run.inspect(sources, options)
+    deliver(result, delivery)
+
+
+def compare(
+    data: Sequence[str], options: Analysis, methods: Sequence[str], metric: str | None, delivery: Delivery
+) -> None:
+    paths = _checked(data, "compare", delivery)
+    with warmup.painter(delivery.has_page) as draw:
+        from regreport.pipeline import run
+
+        with _working_on(paths, delivery.quiet) as sources:
+            result = run.compare(sources, options, methods, metric)
+        deliver(result, delivery, draw)
+
+
+def predict(
+    saved: Path,
+    data: Sequence[str],
+    options: Analysis,
+    interval: Literal["prediction", "mean"],
+    output: Path | None,
+    quiet: bool,
+) -> None:
+    report, paths = load_report(saved), find_files(data)
+    check_outputs([output] if output else [], [saved, *_inputs(paths)], [".csv"])
+    from regreport.pipeline import run
+    from regreport.render.predictions import csv_block
+
+    with ExitStack() as stack:
+        sources = stack.enter_context(_working_on(paths, quiet or not output))
+        emit = stack.enter_context(whole_file(output)).write if output else to_standard_output
+        done = run.predict(report, sources, options, interval, csv_block, emit)
+    flagged = f", {done.flagged:,} of them with a note" if done.flagged else ""
+    items: list[Item] = [Findings([Finding("warn", note.text) for note in done.notes])]
+    items.append(Paragraph(f"Scored {count(done.rows, 'row')}{flagged}."))
+    if done.metrics:
+        items.append(metrics_table(report.model.family, [(f"Known {report.model.target}", done.metrics)]))
+    if not quiet:
+        tell(items, sys.stderr)
+
+
+def batch(jobs_file: Path, folder: Path, delivery: Delivery) -> int:
+    from regreport.jobs import read_jobs
+
+    jobs = read_jobs(jobs_file)
+    from regreport.batch import run_batch
+
+    with progress_shown(delivery.quiet):
+        result = run_batch(jobs, folder, jobs_file.name)
+    deliver(result, delivery)
+    if not delivery.quiet:
+        tell([Paragraph(f"Wrote {folder / 'index.html'}")], sys.stderr)
+    return max(job.exit_code for job in result.jobs)
+
+
+def diff(old: Path, new: Path, alpha: float, fail_on_drift: bool, delivery: Delivery) -> int:
+    reports = load_report(old), load_report(new)
+    check_outputs(delivery.files, [old, new], formats.extensions("diff"))
+    from regreport import drift
+
+    result = drift.diff(*reports, alpha, gate=fail_on_drift)
+    deliver(result, delivery)
+    return int(fail_on_drift and result.drifted)
+
+
+def demo(delivery: Delivery) -> None:
+    options = Analysis(target="Price", predictors=(DEMO_PREDICTORS,), title="What goes with a used Corolla's price")
+    with as_file(files("regreport.sample_data") / "toyota_corolla.csv") as path:
+        fit([str(path)], options, delivery)

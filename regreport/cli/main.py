@@ -1,0 +1,202 @@
+"""The commands and their options. Nothing heavy is imported until a command has been understood."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal, NoReturn
+
+import typer
+
+from regreport import __version__
+from regreport.cli.parameters import with_options
+from regreport.errors import InputError
+from regreport.options import check_fit, check_target, parse_methods, parse_options
+from regreport.wording import visible
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Exit codes: 0 done, 1 a rule or the drift gate failed, 2 bad input or usage, 3 a bug in regreport.",
+)
+
+Data = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="CSV, TSV, .gz, .xlsx or Parquet files, or - for standard input.")
+]
+Outputs = Annotated[
+    list[Path] | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write .html, .json, .md, .xml (JUnit) or .csv. Repeatable."),
+]
+Shown = Annotated[Literal["text", "json", "markdown"], typer.Option("--format", help="What goes to standard output.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors, broken rules and any --format.")]
+Plots = Annotated[Path | None, typer.Option("--plots", metavar="DIR", help="Save each figure there, as SVG and PNG.")]
+_ANALYSIS = ("Model", "Method", "Inference", "Validation", "Reading", "Output", "Scale")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"regreport {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def regreport(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn a raw CSV into a regression report that a statistician would sign. To see one, run: regreport demo"""
+
+
+@app.command(epilog="Example: regreport fit cars.csv -y Price -o report.html")
+@with_options(*_ANALYSIS, "CI")
+def fit(
+    data: Data, output: Outputs = None, format: Shown = "text", plots: Plots = None, quiet: Quiet = False, **given: Any
+) -> None:
+    """Fit a regression, check it and report."""
+    check_fit(options := parse_options(given))
+    from regreport.cli import commands
+
+    raise typer.Exit(commands.fit(data, options, commands.Delivery(output or [], format, quiet, plots)))
+
+
+@app.command(epilog="Example: regreport inspect cars.csv")
+@with_options("Reading", "Scale", but=("exclude_rows",))
+def inspect(data: Data, output: Outputs = None, format: Shown = "text", quiet: Quiet = False, **given: Any) -> None:
+    """Show how a file is read, and each column's role."""
+    options = parse_options(given)
+    from regreport.cli import commands
+
+    commands.inspect(data, options, commands.Delivery(output or [], format, quiet))
+
+
+@app.command(epilog="Example: regreport compare cars.csv -y Price --methods plain,stepwise,lasso")
+@with_options(*_ANALYSIS, but=("method", "se"))
+def compare(
+    data: Data,
+    methods: Annotated[
+        list[str] | None, typer.Option("--methods", metavar="A,B", help="The methods to run. Default: all.")
+    ] = None,
+    metric: Annotated[
+        str | None, typer.Option("--metric", metavar="NAME", help="What to rank by. Default: rmse or log_loss.")
+    ] = None,
+    output: Outputs = None,
+    format: Shown = "text",
+    plots: Plots = None,
+    quiet: Quiet = False,
+    **given: Any,
+) -> None:
+    """Rank several methods on the same splits."""
+    check_target(options := parse_options(given))
+    asked = parse_methods(methods or [])
+    from regreport.cli import commands
+
+    commands.compare(data, options, asked, metric, commands.Delivery(output or [], format, quiet, plots))
+
+
+@app.command(epilog="Example: regreport predict report.json new_cars.csv -o priced.csv")
+@with_options("Reading", but=("categorical", "numeric", "exclude_rows"))
+def predict(
+    report: Annotated[Path, typer.Argument(metavar="REPORT.json", help="A report saved by fit.")],
+    data: Data,
+    interval: Annotated[
+        Literal["prediction", "mean"], typer.Option(help="For a new row's value, or for its mean.")
+    ] = "prediction",
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the CSV here.")] = None,
+    quiet: Quiet = False,
+    **given: Any,
+) -> None:
+    """Score new rows with a saved report's model."""
+    options = parse_options(given)
+    from regreport.cli import commands
+
+    commands.predict(report, data, options, interval, output, quiet)
+
+
+@app.command(epilog="Example: regreport batch jobs.toml --out-dir reports")
+def batch(
+    jobs: Annotated[Path, typer.Argument(metavar="JOBS.toml", help="A [[job]] table for each report.")],
+    out_dir: Annotated[Path, typer.Option(metavar="DIR", help="Where the reports go.")] = Path("reports"),
+    format: Shown = "text",
+    quiet: Quiet = False,
+) -> None:
+    """Make many reports, with an index page and one exit code."""
+    from regreport.cli import commands
+
+    raise typer.Exit(commands.batch(jobs, out_dir, commands.Delivery([], format, quiet)))
+
+
+@app.command(epilog="Example: regreport diff old.json new.json --fail-on-drift")
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD.json", help="The earlier report.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW.json", help="The later report.")],
+    fail_on_drift: Annotated[
+        bool, typer.Option("--fail-on-drift", help="Exit 1 for change beyond sampling noise.")
+    ] = False,
+    alpha: Annotated[float, typer.Option(metavar="P", help="The chance of a false alarm.")] = 0.05,
+    output: Outputs = None,
+    format: Shown = "text",
+    quiet: Quiet = False,
+) -> None:
+    """Show what changed between two reports, beyond sampling noise."""
+    parse_options({"alpha": alpha})
+    from regreport.cli import commands
+
+    raise typer.Exit(commands.diff(old, new, alpha, fail_on_drift, commands.Delivery(output or [], format, quiet)))
+
+
+@app.command(epilog="Example: regreport demo -o corolla.html")
+def demo(output: Outputs = None, format: Shown = "text", quiet: Quiet = False) -> None:
+    """Report on used Toyota Corollas, and write corolla-report.html."""
+    from regreport.cli import commands
+
+    commands.demo(commands.Delivery(output or [Path("corolla-report.html")], format, quiet))
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """The exit code of a command line. Errors are printed here and nowhere else."""
+    try:
+        try:
+            app(arguments, prog_name="regreport")
+        finally:
+            sys.stdout.flush()
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 0
+    except InputError as error:
+        typer.echo(f"Error: {visible(str(error))}", err=True)
+        return 2
+    except MemoryError:
+        typer.echo("Error: Out of memory. Use fewer predictors or levels.", err=True)
+        return 2
+    except BrokenPipeError:
+        return 0
+    except Exception:
+        import traceback
+
+        typer.echo(
+            f"{traceback.format_exc()}\nThis is a bug in regreport. Please report it with the text above.", err=True
+        )
+        return 3
+    return 0
+
+
+def main() -> NoReturn:
+    # Blocks already run on every core, so threads inside BLAS would only compete with them.
+    for library in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(library, "1")
+    # Importing makes a great many objects and no garbage.
+    gc.set_threshold(500_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    # Unwinding removes temporary and half-written files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    code = run()
+    sys.stderr.flush()
+    # Everything is written and closed, and tearing down the libraries would take a tenth of a small run.
+    os._exit(code)

@@ -1,0 +1,134 @@
+"""Getting a result to its files and to standard output, and progress to standard error."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from regreport import progress
+from regreport.errors import InputError
+from regreport.files import write_files
+from regreport.render import formats
+from regreport.render.common import shown_actual
+from regreport.render.document import Findings, Item, Paragraph
+from regreport.render.layouts import document_of
+from regreport.results.base import Finding
+from regreport.results.others import Batch, Diff, Groups, Result
+from regreport.results.report import Report
+
+_SECONDS_BEFORE_PROGRESS = 1.5
+
+
+@dataclass(frozen=True)
+class Delivery:
+    files: Sequence[Path]
+    shown: Literal["text", "json", "markdown"]
+    quiet: bool
+    plots: Path | None = None
+
+    @property
+    def has_page(self) -> bool:
+        return any(path.suffix.lower() == ".html" for path in self.files)
+
+
+def deliver(result: Result, delivery: Delivery, draw: formats.Draw = formats.draw_here) -> None:
+    def rendered(extension: str) -> str:
+        return formats.html(result, draw) if extension == ".html" else formats.FORMATS[extension].render(result)
+
+    contents: dict[Path, str | bytes] = {path: rendered(path.suffix.lower()) for path in delivery.files}
+    if delivery.plots:
+        from regreport.render.drawing import image_files
+
+        contents |= {delivery.plots / name: image for name, image in image_files(document_of(result).plots).items()}
+    write_files(contents)
+    try:
+        if delivery.shown != "text":
+            to_standard_output(rendered(".json" if delivery.shown == "json" else ".md").encode())
+        elif not delivery.quiet:
+            from regreport.render.terminal import text_of
+
+            to_standard_output(text_of(document_of(result), _console(sys.stdout)).encode(errors="replace"))
+    except BrokenPipeError:
+        pass  # Whoever was reading has seen enough, and the exit code must still tell of any broken rule.
+    if (delivery.quiet or delivery.shown != "text") and (broken := _failures(result)):
+        tell([Findings([Finding("fail", text) for text in broken])], sys.stderr)
+    if not delivery.quiet and (written := [*delivery.files, *filter(None, [delivery.plots])]):
+        tell([Paragraph(f"Wrote {', '.join(map(str, written))}")], sys.stderr)
+
+
+def _failures(result: Result) -> list[str]:
+    if isinstance(result, Batch):
+        return [
+            f"{job.name}: {text}"
+            for job in result.jobs
+            for text in ([job.headline] if job.exit_code > 1 else _broken(job))
+        ]
+    if isinstance(result, Diff):
+        return [result.verdict.headline] * result.drifted
+    return _broken(result) if isinstance(result, Report | Groups) else []
+
+
+def _broken(holder: Any) -> list[str]:
+    return [
+        f"{each.rule} does not hold (actual: {shown_actual(each)})." for each in holder.requirements if not each.passed
+    ]
+
+
+def to_standard_output(data: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+    except OSError as error:
+        # What is left in the buffer would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise InputError(f"Cannot write to standard output: {error.strerror}.") from None
+
+
+def _console(stream: IO[str]) -> Any:
+    from rich.console import Console
+
+    # In a pipe, rich would still use the width of the terminal that the command was typed in.
+    return Console(file=stream, width=None if stream.isatty() or "COLUMNS" in os.environ else 80, highlight=False)
+
+
+def tell(items: Sequence[Item], stream: IO[str]) -> None:
+    from regreport.render.terminal import show_items
+
+    show_items(items, _console(stream))
+
+
+@contextmanager
+def progress_shown(quiet: bool) -> Iterator[None]:
+    """A bar on standard error, if that is a terminal and the work takes long enough to need one."""
+    if quiet or not sys.stderr.isatty():
+        yield
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    started = time.monotonic()
+
+    class Patient(Progress):
+        def get_renderables(self) -> Any:
+            return super().get_renderables() if time.monotonic() - started > _SECONDS_BEFORE_PROGRESS else [""]
+
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    with Patient(
+        *columns, console=_console(sys.stderr), transient=True, refresh_per_second=5, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("Working", total=None)
+
+        def update(label: str, done: int, total: int) -> None:
+            bar.tasks[0].total = total if total > 1 else None
+            bar.update(task, description=label, completed=done)
+
+        token = progress.listener.set(update)
+        try:
+            yield
+        finally:
+            progress.listener.reset(token)

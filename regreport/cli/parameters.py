@@ -1,0 +1,39 @@
+"""Adding the options of an analysis to a command, from their one definition."""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from regreport.options import Option, all_options
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def with_options(*groups: str, but: Collection[str] = ()) -> Callable[[F], F]:
+    """The command receives them in its `**given`."""
+
+    def add(command: F) -> F:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        added = [_parameter(o) for o in all_options().values() if o.help.group in groups and o.name not in but]
+        arguments = [p for p in own if p.default is p.empty]
+        rest = [p.replace(kind=p.KEYWORD_ONLY) for p in own if p not in arguments]
+        vars(command)["__signature__"] = inspect.Signature([*arguments, *added, *rest])
+        command.__annotations__ |= {p.name: p.annotation for p in added}
+        return command
+
+    return add
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    about = option.help
+    names = filter(None, (f"{option.flag}/{about.opposite}" if about.opposite else option.flag, about.short))
+    details = typer.Option(
+        *names, help=about.text, metavar=about.metavar, rich_help_panel=about.group, show_default=bool(option.default)
+    )
+    kind: Any = list[str] | None if option.repeatable else option.type
+    default = None if option.repeatable else option.default
+    return inspect.Parameter(
+        option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, details]
+    )

@@ -1,0 +1,1 @@
+"""Views of results. Nothing here computes a statistic."""

@@ -1,0 +1,63 @@
+"""The file formats, by extension. Each loads its libraries only when it is used."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regreport.render.layouts import document_of
+from regreport.results.codec import to_json
+from regreport.results.others import Result
+from regreport.results.plots import Plot
+
+Draw = Callable[[Sequence[Plot]], Mapping[str, str]]
+
+
+def draw_here(plots: Sequence[Plot]) -> Mapping[str, str]:
+    from regreport.render.drawing import svgs
+
+    return svgs(plots)
+
+
+def html(result: Result, draw: Draw = draw_here) -> str:
+    from regreport.render.page import to_html
+
+    document = document_of(result)
+    return to_html(document, draw(document.plots) if document.plots else {})
+
+
+def markdown(result: Result) -> str:
+    from regreport.render.markdown import to_markdown
+
+    return to_markdown(document_of(result))
+
+
+def _junit(result: Any) -> str:
+    from regreport.render.junit import to_junit
+
+    return to_junit(result)
+
+
+def _csv(result: Any) -> str:
+    from regreport.render.spreadsheet import coefficients_csv
+
+    return coefficients_csv(result)
+
+
+@dataclass(frozen=True)
+class Format:
+    render: Callable[[Result], str]
+    # The commands whose results it can show; empty for all.
+    commands: tuple[str, ...] = ()
+
+
+FORMATS = {
+    ".html": Format(html),
+    ".json": Format(to_json),
+    ".md": Format(markdown),
+    ".xml": Format(_junit, ("fit", "diff")),
+    ".csv": Format(_csv, ("fit",)),
+}
+
+
+def extensions(command: str) -> list[str]:
+    return [extension for extension, each in FORMATS.items() if command in (each.commands or (command,))]

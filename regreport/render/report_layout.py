@@ -1,0 +1,340 @@
+"""The layout of one fit's report."""
+
+from collections.abc import Sequence
+
+from regreport.render import common
+from regreport.render.document import (
+    Bullets,
+    Card,
+    Detail,
+    Document,
+    Figures,
+    Findings,
+    Item,
+    Paragraph,
+    Section,
+    Table,
+    Tile,
+    present,
+)
+from regreport.results.base import Finding
+from regreport.results.plots import Plot
+from regreport.results.report import METRIC_LABELS, Check, Coefficient, Report
+from regreport.wording import ABSENT, count, level, listed, number, p_clause, p_value, percent, sentence
+
+_MOST_SENTENCES = 6
+_MOST_SPLITS_SHOWN = 60
+_ERRORS = {"classical": "classical", "hc1": "robust (HC1)", "hc3": "robust (HC3)", "hac": "Newey–West (HAC)"}
+_TESTS = {
+    "reset": "RESET",
+    "shapiro_wilk": "Shapiro–Wilk W",
+    "jarque_bera": "Jarque–Bera",
+    "breusch_pagan": "Breusch–Pagan",
+    "durbin_watson": "Durbin–Watson",
+    "breusch_godfrey": "Breusch–Godfrey",
+    "hosmer_lemeshow": "Hosmer–Lemeshow",
+    "largest_vif": "Largest VIF",
+    "largest_cooks_d": "Largest Cook's distance",
+    "largest_studentized": "Largest studentized residual",
+}
+
+
+def report_document(report: Report) -> Document:
+    model, data = report.model, report.data
+    method = "" if model.method == "plain" else f", {model.method}"
+    method += f", λ = {number(model.lambda_)}" if model.lambda_ is not None else ""
+    target = model.predictor.response.name + (f" = {model.event}" if model.event else "")
+    subtitle = f"{sentence(model.family)} regression of {target}{method} · {data.file} · {data.rows_used:,} of {count(data.rows_read, 'row')}"
+    sections = present(
+        common.requirements_section(report.requirements),
+        _effects(report),
+        Section("coefficients", "Coefficients", _coefficient_items(report)),
+        _selection(report),
+        Section("fit", "Fit", [Figures(_plots(report, "fit"), _fit_items(report))]),
+        Section("validation", "Accuracy on held-out rows", _validation_items(report)),
+        Section("checks", "Checks", _check_cards(report)),
+        common.notes_section(report.notes),
+        Section("left-out", "Columns left out", _left_out(report), only_terminal=True),
+        common.ledger_section(data),
+        common.reproduce_section(report.command, data),
+    )
+    return Document("Regression report", report.title, subtitle, report.verdict, sections, _tiles(report), report.plots)
+
+
+def _plots(report: Report, section: str) -> list[Plot]:
+    return [plot for plot in report.plots if plot.section == section]
+
+
+def _tiles(report: Report) -> list[Tile]:
+    fit, validation = report.fit, report.validation
+    held, baseline = validation.test or validation.validation, validation.baseline
+    tiles = []
+    if report.model.family == "linear":
+        tiles.append(
+            Tile(
+                "Variation explained",
+                percent(fit.r2),
+                "R²" + (f"; adjusted {percent(fit.adj_r2)}" if fit.adj_r2 is not None else ""),
+            )
+        )
+    if held and baseline and report.model.family == "linear":
+        tiles.append(Tile("Held-out error", number(held.rmse), f"RMSE; baseline {number(baseline.rmse)}"))
+    elif held and baseline:
+        tiles.append(Tile("Held-out AUC", number(held.auc, 3), "0.5 is guessing, 1 is perfect"))
+        tiles.append(Tile("Held-out accuracy", percent(held.accuracy), f"baseline {percent(baseline.accuracy)}"))
+    statuses = [check.status for check in report.checks]
+    others = [f"{statuses.count(s)} {s}" for s in ("fail", "warn", "skipped") if s in statuses]
+    tiles.append(
+        Tile("Checks passed", f"{statuses.count('pass')} of {len(statuses)}", ", ".join(others) or "no warnings")
+    )
+    return [*tiles, Tile("Rows used", f"{report.data.rows_used:,}", f"of {report.data.rows_read:,} read")]
+
+
+def _clear(report: Report, coefficient: Coefficient) -> bool:
+    return coefficient.p_value is not None and coefficient.p_value < report.model.alpha
+
+
+def _effects(report: Report) -> Section:
+    slopes = [
+        c for c in report.coefficients if c.standardized and c.sentence and (c.p_value is None or _clear(report, c))
+    ]
+    telling = [c for c in slopes if " goes with " in (c.sentence or "")]
+    strongest = sorted(telling, key=lambda c: -abs(c.standardized or 0))[:_MOST_SENTENCES]
+    beside: list[Item] = [Bullets([c.sentence or "" for c in strongest])] if strongest else []
+    if not slopes:
+        beside.append(Paragraph(f"No predictor shows a clear link with {report.model.target}."))
+    return Section(
+        "effects", "Strongest links", [Figures(_plots(report, "effects"), beside)] if beside or report.plots else []
+    )
+
+
+def _coefficient_table(report: Report, coefficients: Sequence[Coefficient], title: str = "") -> Table:
+    model = report.model
+    columns = {"Estimate": [number(c.estimate) for c in coefficients]}
+    if model.se:
+        columns["Std. error"] = [number(c.std_error) for c in coefficients]
+        columns["t" if model.family == "linear" else "z"] = [_statistic(c.statistic) for c in coefficients]
+        columns["p"] = [p_value(c.p_value) for c in coefficients]
+        columns[f"{level(model.alpha)} low"] = [number(c.ci_low) for c in coefficients]
+        columns["high"] = [number(c.ci_high) for c in coefficients]
+    columns["Std. effect"] = [_fixed(c.standardized) for c in coefficients]
+    if model.se == "classical" and any(
+        c.id == "constant_variance" and c.status in ("warn", "fail") for c in report.checks
+    ):
+        columns["HC3 error"] = [number(c.hc3_std_error) for c in coefficients]
+        columns["HC3 p"] = [p_value(c.hc3_p_value) for c in coefficients]
+    rows = list(zip((c.name for c in coefficients), *columns.values(), strict=True))
+    strong = frozenset(i for i, c in enumerate(coefficients) if _clear(report, c))
+    return Table(("Coefficient", *columns), rows, "l" + "r" * len(columns), title, strong)
+
+
+def _statistic(value: float | None) -> str:
+    return number(value) if value is None or abs(value) >= 1000 else f"{value:.2f}"
+
+
+def _fixed(value: float | None) -> str:
+    return number(value) if not value or abs(value) >= 1000 else f"{value:.3f}"
+
+
+def _coefficient_items(report: Report) -> list[Item]:
+    model, coefficients = report.model, report.coefficients
+    about = f"Estimated by {model.estimator}{f', weighted by {model.weights}' if model.weights else ''}"
+    about += ", in log-odds" if model.family == "logistic" else ""
+    if model.se:
+        errors = _ERRORS.get(model.se) or f"{model.cluster}-clustered"
+        about += f", with {errors} standard errors. Names in bold have p below {model.alpha:g}"
+        about += "; after selection, p-values are descriptive" if report.selection else ""
+    items: list[Item] = [Paragraph(about + "."), _coefficient_table(report, coefficients)]
+    if model.family == "logistic":
+        rows = [
+            (
+                c.name,
+                number(c.odds_ratio),
+                number(c.odds_ratio_low),
+                number(c.odds_ratio_high),
+                number(c.marginal_effect, 3),
+            )
+            for c in coefficients[int(model.intercept) :]
+        ]
+        headers = ("Coefficient", "Odds ratio", f"{level(model.alpha)} low", "high", "Avg. change, points")
+        items.append(Table(headers, rows, "lrrrr", "Odds ratios and average marginal effects"))
+    if model.se and report.terms:
+        name = "F" if model.family == "linear" else "LR χ²" if model.se == "classical" else "Wald χ²"
+        terms = [(t.name, str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3)) for t in report.terms]
+        table = Table(("Term", "df", name, "p", "GVIF"), terms, "lrrrr", "Each term as a whole")
+        items.append(table)
+    worded = [(c.name, c.sentence + _caveat(report, c)) for c in coefficients if c.sentence]
+    return [*items, Detail("Every coefficient in words", [Table(("Coefficient", "Meaning"), worded, "ll")])]
+
+
+def _caveat(report: Report, coefficient: Coefficient) -> str:
+    return "" if coefficient.p_value is None or _clear(report, coefficient) else " It could well be zero."
+
+
+def _selection(report: Report) -> Section:
+    selection, items = report.selection, list[Item]()
+    if selection:
+        by = "p-value" if selection.criterion == "p" else selection.criterion.upper()
+        rule = {
+            "last": "the last step",
+            "best": "the lowest held-out error",
+            "simplest": "the smallest model within one standard error of the best",
+        }
+        where = f"step {selection.chosen_step}" if selection.chosen_step else "the starting model"
+        text = f"{sentence(report.model.method)} selection by {by} took {count(len(selection.steps), 'step')}."
+        items.append(
+            Paragraph(
+                f"{text} It chose {where} ({rule[selection.choose]}), with {listed(selection.chosen, 12) or 'no term'}."
+            )
+        )
+        columns = {"p": [p_value(step.p_value) for step in selection.steps]}
+        if selection.criterion != "p":
+            columns[by] = [number(step.criterion, 6) for step in selection.steps]
+        columns["Coefficients"] = [str(step.coefficients) for step in selection.steps]
+        columns["Held-out error"] = [number(step.validation_error) for step in selection.steps]
+        steps = (f"{i}. {step.action} {step.term}" for i, step in enumerate(selection.steps, 1))
+        if rows := list(zip(steps, *columns.values(), strict=True)):
+            items.append(
+                Table(("Step", *columns), rows, "l" + "r" * len(columns), strong=frozenset({selection.chosen_step - 1}))
+            )
+        if selection.test_coefficients:
+            items.append(
+                _coefficient_table(report, selection.test_coefficients, "Refitted on the test rows: honest p-values")
+            )
+    elif report.model.lambda_ is not None:
+        kept = sum(bool(term.df) for term in report.terms)
+        items.append(
+            Paragraph(
+                f"At λ = {number(report.model.lambda_)}, {kept:,} of {count(len(report.terms), 'term')} keep a weight."
+            )
+        )
+    plots = _plots(report, "selection")
+    return Section("selection", "Selection" if selection else "Penalty", items + [Figures(plots)] * bool(plots))
+
+
+def _fit_items(report: Report) -> list[Item]:
+    fit = report.fit
+    if report.model.family == "linear":
+        figures = {"R²": fit.r2, "Adjusted R²": fit.adj_r2, "Residual SD": fit.sigma}
+        sums = [("Regression (SSR)", fit.ssr, fit.df_model), ("Error (SSE)", fit.sse, fit.df_resid)]
+        sums.append(("Total (SST)", fit.sst, None if fit.df_resid is None else fit.df_resid + (fit.df_model or 0)))
+        rows = [(name, number(value), ABSENT if df is None else f"{df:,}") for name, value, df in sums]
+        tables = [Table(("Source", "Sum of squares", "df"), rows, "lrr")]
+        test = f"F = {number(fit.f)}, {p_clause(fit.f_p_value)}" if fit.f is not None else ""
+    else:
+        figures = {
+            "McFadden's R²": fit.mcfadden_r2,
+            "Deviance": fit.deviance,
+            "Null deviance": fit.null_deviance,
+            "Base rate": fit.base_rate,
+        }
+        tables, test = (
+            [],
+            f"χ² = {number(fit.lr)} on {fit.df_model} df, {p_clause(fit.lr_p_value)}" if fit.lr is not None else "",
+        )
+    known = {name: number(value) for name, value in figures.items() if value is not None}
+    known |= {name: number(value, 6) for name, value in (("AIC", fit.aic), ("BIC", fit.bic)) if value is not None}
+    summary = Table(("Figure", "Value"), [("Rows fitted", f"{fit.n:,}"), *known.items()], "lr")
+    return [summary, *tables, *([Paragraph(f"Against a model with no predictors: {test}.")] if test else [])]
+
+
+def _validation_items(report: Report) -> list[Item]:
+    validation, family = report.validation, report.model.family
+    parts = {"Training": validation.train, "Validation": validation.validation}
+    parts |= {"Test" if validation.validation else "Held out": validation.test, "Baseline": validation.baseline}
+    guess = "the training mean" if family == "linear" else "the base rate"
+    about = f"By {validation.description}. The baseline predicts {guess} for the same held-out rows."
+    about += " Errors are actual less predicted." if family == "linear" else ""
+    items: list[Item] = [Paragraph(about), common.metrics_table(family, [(name, m) for name, m in parts.items() if m])]
+    held = validation.test or validation.validation
+    if held and (c := held.confusion):
+        event, other = report.model.event, report.model.non_event
+        counts = ((event, c.true_positive, c.false_negative), (other, c.false_positive, c.true_negative))
+        rows = [(f"Actually {name}", f"{a:,.0f}", f"{b:,.0f}") for name, a, b in counts]
+        items.append(
+            Table(
+                ("Held-out rows", f"Predicted {event}", f"Predicted {other}"),
+                rows,
+                "lrr",
+                f"At a threshold of {report.model.threshold:g}",
+            )
+        )
+    if validation.spread:
+        shown = "test" if validation.test else "validation"
+        spread = [
+            (s.part, sentence(METRIC_LABELS[s.metric]), *map(number, (s.mean, s.sd, s.low, s.high)))
+            for s in validation.spread
+        ]
+        headers = ("Metric", "Mean", "SD", "Lowest", "Highest")
+        title = f"Held-out figures over the {len(validation.splits):,} splits"
+        items.append(Table(headers, [row[1:] for row in spread if row[0] == shown], "lrrrr", title))
+        each = [
+            (split.name, m) for split in validation.splits[:_MOST_SPLITS_SHOWN] if (m := split.test or split.validation)
+        ]
+        items.append(
+            Detail(
+                "Every part and split",
+                [Table(("Part", *headers), spread, "llrrrr"), common.metrics_table(family, each, "Split")],
+            )
+        )
+    return items
+
+
+def _check_cards(report: Report) -> list[Card]:
+    """A command stands once, where it is first suggested."""
+    given = {finding.command for finding in report.verdict.findings}
+    cards = []
+    for check in report.checks:
+        cards.append(_check_card(report, check, given))
+        given |= {remedy.command for remedy in check.remedies if remedy.recommended}
+    return cards
+
+
+def _check_card(report: Report, check: Check, given: set[str | None]) -> Card:
+    items: list[Item] = [Paragraph(f"{check.summary} {check.advice}".strip())]
+    tried = [
+        Finding("try", r.summary, None if r.command in given else r.command) for r in check.remedies if r.recommended
+    ]
+    if useless := [f"{r.description} ({number(r.after)})" for r in check.remedies if not r.recommended]:
+        label = METRIC_LABELS[check.remedies[0].metric]
+        tried.append(Finding("skipped", f"Tried, and no help (held-out {label} in brackets): {listed(useless)}."))
+    if check.id == "influence":
+        tried += [Finding("fail", each.summary, each.command) for each in report.sensitivity[1:]]
+    details: list[Item] = []
+    tests = [
+        (
+            _TESTS.get(name) or sentence(name.replace("_", " ") if "[" not in name else name),
+            number(t.statistic),
+            p_value(t.p_value),
+        )
+        for name, t in check.tests.items()
+    ]
+    if tests:
+        details.append(Table(("Test", "Statistic", "p"), tests, "lrr"))
+    if check.id == "influence" and report.influence:
+        rows = [
+            (
+                f"{r.file}:{r.row}" if r.file else str(r.row),
+                number(r.cooks_d, 3),
+                number(r.leverage, 3),
+                _statistic(r.studentized),
+                listed(r.changes, 3),
+            )
+            for r in report.influence
+        ]
+        details.append(
+            Table(("Row", "Cook's D", "Leverage", "Studentized", "Changes"), rows, "lrrrl", "The most influential rows")
+        )
+    return Card(
+        check.id,
+        check.title,
+        check.status,
+        items + [Detail("The figures", details)] * bool(details),
+        _plots(report, check.id),
+        [Findings(tried)] if tried else [],
+    )
+
+
+def _left_out(report: Report) -> list[Item]:
+    lines = [f"{column.name}: {column.reason}." for column in report.data.columns if column.role == "excluded"]
+    return [Bullets(lines)] if lines else []
