@@ -33,11 +33,9 @@ def verdict(
     findings += [Finding("fail", _HARMS.get(check.id, check.summary)) for check in failed]
     warned = [check for check in checks if check.status == "warn"]
     if findings and warned:
+        titles = listed(check.title.lower() for check in warned)
         findings.append(
-            Finding(
-                "warn",
-                f"There {'are warnings' if warned[1:] else 'is a warning'} on {listed(check.title.lower() for check in warned)}.",
-            )
+            Finding("warn", f"The checks on {titles} warn." if warned[1:] else f"The check on {titles} warns.")
         )
     else:
         findings += [Finding("warn", check.summary) for check in warned]

@@ -79,6 +79,7 @@ class Detail:
 
     title: str
     items: Sequence["Item"]
+    unfolded: bool = False
 
 
 Item = Paragraph | Table | Bullets | Findings | Command | Figures | Card | Detail

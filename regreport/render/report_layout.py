@@ -300,17 +300,14 @@ def _check_card(report: Report, check: Check, given: set[str | None]) -> Card:
         tried.append(Finding("skipped", f"Tried, and no help (held-out {label} in brackets): {listed(useless)}."))
     if check.id == "influence":
         tried += [Finding("fail", each.summary, each.command) for each in report.sensitivity[1:]]
-    details: list[Item] = []
-    tests = [
-        (
-            _TESTS.get(name) or sentence(name.replace("_", " ") if "[" not in name else name),
-            number(t.statistic),
-            p_value(t.p_value),
-        )
-        for name, t in check.tests.items()
-    ]
-    if tests:
-        details.append(Table(("Test", "Statistic", "p"), tests, "lrr"))
+    tests = {name: (number(test.statistic), p_value(test.p_value)) for name, test in check.tests.items()}
+    if main := [
+        (_TESTS.get(name) or sentence(name.replace("_", " ")), *tests[name]) for name in tests if "[" not in name
+    ]:
+        items.append(Detail("Tests", [Table(("Test", "Statistic", "p"), main, "lrr")], unfolded=True))
+    if each := [(name.removeprefix("curvature[")[:-1], *tests[name]) for name in tests if "[" in name]:
+        items.append(Detail("Curvature in each predictor", [Table(("Predictor", "Statistic", "p"), each, "lrr")]))
+    after: list[Item] = [Findings(tried)] if tried else []
     if check.id == "influence" and report.influence:
         rows = [
             (
@@ -322,17 +319,9 @@ def _check_card(report: Report, check: Check, given: set[str | None]) -> Card:
             )
             for r in report.influence
         ]
-        details.append(
-            Table(("Row", "Cook's D", "Leverage", "Studentized", "Changes"), rows, "lrrrl", "The most influential rows")
-        )
-    return Card(
-        check.id,
-        check.title,
-        check.status,
-        items + [Detail("The figures", details)] * bool(details),
-        _plots(report, check.id),
-        [Findings(tried)] if tried else [],
-    )
+        table = Table(("Row", "Cook's D", "Leverage", "Studentized", "Changes"), rows, "lrrrl")
+        after.append(Detail("The most influential rows", [table]))
+    return Card(check.id, check.title, check.status, items, _plots(report, check.id), after)
 
 
 def _left_out(report: Report) -> list[Item]:
