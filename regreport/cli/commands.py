@@ -47,13 +47,13 @@ def fit(data: Sequence[str], options: Analysis, delivery: Delivery) -> int:
 
     parse_rules(options.require)
     paths = _checked(data, "fit", delivery)
-    with warmup.painter(delivery.has_page) as draw:
+    with warmup.page_maker(delivery.has_page) as make_page:
         from regreport.pipeline import run
 
         warmup.import_meanwhile("statsmodels.regression.linear_model")
         with _working_on(paths, delivery.quiet) as sources:
             result = run.fit(sources, options)
-        deliver(result, delivery, draw)
+        deliver(result, delivery, make_page)
     return int(not all(requirement.passed for requirement in result.requirements))
 
 
@@ -70,12 +70,12 @@ def compare(
     data: Sequence[str], options: Analysis, methods: Sequence[str], metric: str | None, delivery: Delivery
 ) -> None:
     paths = _checked(data, "compare", delivery)
-    with warmup.painter(delivery.has_page) as draw:
+    with warmup.page_maker(delivery.has_page) as make_page:
         from regreport.pipeline import run
 
         with _working_on(paths, delivery.quiet) as sources:
             result = run.compare(sources, options, methods, metric)
-        deliver(result, delivery, draw)
+        deliver(result, delivery, make_page)
 
 
 def predict(

@@ -189,6 +189,8 @@ def main() -> NoReturn:
     # Blocks already run on every core, so threads inside BLAS would only compete with them.
     for library in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(library, "1")
+    # One allocator for Arrow and numpy lets each reuse what the other frees.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Importing makes a great many objects and no garbage.
     gc.set_threshold(500_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):

@@ -4,12 +4,13 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
 
 from regreport import progress
+from regreport.cli.warmup import PageMaker, page_here
 from regreport.errors import InputError
 from regreport.files import write_files
 from regreport.render import formats
@@ -35,29 +36,35 @@ class Delivery:
         return any(path.suffix.lower() == ".html" for path in self.files)
 
 
-def deliver(result: Result, delivery: Delivery, draw: formats.Draw = formats.draw_here) -> None:
-    def rendered(extension: str) -> str:
-        return formats.html(result, draw) if extension == ".html" else formats.FORMATS[extension].render(result)
-
-    contents: dict[Path, str | bytes] = {path: rendered(path.suffix.lower()) for path in delivery.files}
+def deliver(result: Result, delivery: Delivery, make_page: PageMaker = page_here) -> None:
+    pages = [path for path in delivery.files if path.suffix.lower() == ".html"]
+    page = make_page(result) if pages else None
+    contents: dict[Path, str | bytes] = {
+        path: formats.FORMATS[path.suffix.lower()].render(result) for path in delivery.files if path not in pages
+    }
     if delivery.plots:
         from regreport.render.drawing import image_files
 
         contents |= {delivery.plots / name: image for name, image in image_files(document_of(result).plots).items()}
-    write_files(contents)
-    try:
-        if delivery.shown != "text":
-            to_standard_output(rendered(".json" if delivery.shown == "json" else ".md").encode())
-        elif not delivery.quiet:
-            from regreport.render.terminal import text_of
-
-            to_standard_output(text_of(document_of(result), _console(sys.stdout)).encode(errors="replace"))
-    except BrokenPipeError:
-        pass  # Whoever was reading has seen enough, and the exit code must still tell of any broken rule.
+    shown = _shown(result, delivery)
+    write_files(contents | (dict.fromkeys(pages, page()) if page else {}))
+    # Whoever was reading may have seen enough, and the exit code must still tell of any broken rule.
+    with suppress(BrokenPipeError):
+        to_standard_output(shown.encode(errors="replace"))
     if (delivery.quiet or delivery.shown != "text") and (broken := _failures(result)):
         tell([Findings([Finding("fail", text) for text in broken])], sys.stderr)
     if not delivery.quiet and (written := [*delivery.files, *filter(None, [delivery.plots])]):
         tell([Paragraph(f"Wrote {', '.join(map(str, written))}")], sys.stderr)
+
+
+def _shown(result: Result, delivery: Delivery) -> str:
+    if delivery.shown != "text":
+        return formats.FORMATS[".json" if delivery.shown == "json" else ".md"].render(result)
+    if delivery.quiet:
+        return ""
+    from regreport.render.terminal import text_of
+
+    return text_of(document_of(result), _console(sys.stdout))
 
 
 def _failures(result: Result) -> list[str]:

@@ -6,12 +6,20 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, NoReturn
 
-from regreport.render.formats import Draw, draw_here
+from regreport.render.formats import html
+from regreport.results.others import Result
 from regreport.results.plots import Layer, Plot
+
+# Starts on a result's page, and returns a function that waits for it.
+PageMaker = Callable[[Result], Callable[[], str]]
+
+
+def page_here(result: Result) -> Callable[[], str]:
+    return lambda: html(result)
 
 
 def import_meanwhile(module: str) -> None:
@@ -21,42 +29,42 @@ def import_meanwhile(module: str) -> None:
 
 
 @contextmanager
-def painter(wanted: bool) -> Iterator[Draw]:
-    """A way to draw plots. On Linux it is a second process, which loads matplotlib while this one fits the model."""
-    if not wanted or sys.platform != "linux" or threading.active_count() > 1 or "numpy" in sys.modules:
-        yield draw_here
+def page_maker(wanted: bool) -> Iterator[PageMaker]:
+    """On Linux a second process makes the page. It loads matplotlib while this one fits the model."""
+    if not wanted or sys.platform != "linux" or threading.active_count() > 1 or "pyarrow" in sys.modules:
+        yield page_here
         return
-    (orders_in, orders_out), (drawings_in, drawings_out) = os.pipe(), os.pipe()
+    import numpy  # noqa: F401  Both processes need it.
+
+    (orders_in, orders_out), (pages_in, pages_out) = os.pipe(), os.pipe()
     pid = os.fork()
-    for end in (orders_in, drawings_out) if pid else (orders_out, drawings_in):
+    for end in (orders_in, pages_out) if pid else (orders_out, pages_in):
         os.close(end)
     if not pid:
-        _paint(os.fdopen(orders_in, "rb"), os.fdopen(drawings_out, "wb"))
+        _serve(os.fdopen(orders_in, "rb"), os.fdopen(pages_out, "wb"))
 
-    def draw(plots: Sequence[Plot]) -> Mapping[str, str]:
-        from regreport.render.page import template
-
-        with os.fdopen(orders_out, "wb") as orders, os.fdopen(drawings_in, "rb") as drawings:
-            pickle.dump(plots, orders)
-            orders.flush()
-            template()
-            drawn: Mapping[str, str] = pickle.load(drawings)
-            return drawn
+    def order(result: Result) -> Callable[[], str]:
+        with os.fdopen(orders_out, "wb") as orders:
+            pickle.dump(result, orders)
+        return lambda: str(pickle.load(os.fdopen(pages_in, "rb")))
 
     try:
-        yield draw
+        yield order
     finally:
         os.kill(pid, signal.SIGKILL)
         os.waitpid(pid, 0)
 
 
-def _paint(orders: IO[bytes], drawings: IO[bytes]) -> NoReturn:
+def _serve(orders: IO[bytes], pages: IO[bytes]) -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        # The first plot loads fonts and fills caches.
-        draw_here([Plot("", "", "", "", "x", "y", (Layer("points", (0.0, 1.0), (0.0, 1.0)),))])
-        pickle.dump(draw_here(pickle.load(orders)), drawings)
-        drawings.flush()
+        from regreport.render import drawing, page
+
+        # The first use compiles the template and loads the fonts.
+        page.template()
+        drawing.svgs([Plot("", "", "", "", "x", "y", (Layer("points", (0.0, 1.0), (0.0, 1.0)),))])
+        pickle.dump(html(pickle.load(orders)), pages)
+        pages.flush()
     except EOFError:
         pass
     except Exception:

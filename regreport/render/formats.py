@@ -1,28 +1,18 @@
 """The file formats, by extension. Each loads its libraries only when it is used."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from regreport.render.layouts import document_of
 from regreport.results.codec import to_json
 from regreport.results.others import Result
-from regreport.results.plots import Plot
-
-Draw = Callable[[Sequence[Plot]], Mapping[str, str]]
 
 
-def draw_here(plots: Sequence[Plot]) -> Mapping[str, str]:
-    from regreport.render.drawing import svgs
-
-    return svgs(plots)
-
-
-def html(result: Result, draw: Draw = draw_here) -> str:
+def html(result: Result) -> str:
     from regreport.render.page import to_html
 
-    document = document_of(result)
-    return to_html(document, draw(document.plots) if document.plots else {})
+    return to_html(document_of(result))
 
 
 def markdown(result: Result) -> str:

@@ -1,7 +1,6 @@
 """A document as one HTML file that needs no network and no script."""
 
 import re
-from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from urllib.parse import quote
@@ -48,7 +47,10 @@ def template() -> Template:
     return environment.get_template("page.html.j2")
 
 
-def to_html(document: Document, drawings: Mapping[str, str]) -> str:
-    """`drawings` holds each plot's SVG by its id."""
-    svgs = {name: Markup(svg) for name, svg in drawings.items()}
-    return template().render(document=document, svgs=svgs, style=Markup(_source("page.css")))
+def to_html(document: Document) -> str:
+    drawings = {}
+    if document.plots:
+        from regreport.render.drawing import svgs
+
+        drawings = {name: Markup(svg) for name, svg in svgs(document.plots).items()}
+    return template().render(document=document, svgs=drawings, style=Markup(_source("page.css")))
