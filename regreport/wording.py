@@ -29,8 +29,8 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def exact(value: float, digits: int = 15) -> str:
-    """A value as it would be typed in a cell."""
-    return f"{value + 0.0:.{digits}g}"
+    """A value as it would be typed in a cell, with every digit before the point."""
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value + 0.0:.{digits}g}"
 
 
 def p_value(value: float | None) -> str:

@@ -1,7 +1,7 @@
 """A typed table: blocks of numbers and level codes, and what is known about each column."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from regreport.data.names import Header
 from regreport.data.summaries import Array, Examples, Tally
 from regreport.errors import InputError
 from regreport.results.base import Note
-from regreport.wording import exact, listed, quoted
+from regreport.wording import count, exact, listed, quoted
 
 Kind = Literal["numeric", "categorical", "date", "text", "empty"]
 # A row's id holds its file's position above its row number.
@@ -80,6 +80,8 @@ class ColumnInfo:
     unnamed: bool = False
     # Why a column that is largely numbers was not read as numbers.
     not_numeric: str | None = None
+    # Values that look like codes for missing, and how many rows have each.
+    likely_codes: Mapping[float, int] = field(default_factory=dict)
     # An ambiguity that stops any run that uses the column.
     problem: str | None = None
     notes: tuple[Note, ...] = ()
@@ -88,6 +90,18 @@ class ColumnInfo:
         if self.kind == "categorical":
             return self.levels[int(value)]
         return date_text(value) if self.kind == "date" else exact(value)
+
+
+def column_notes(columns: Sequence[ColumnInfo]) -> list[Note]:
+    """The columns' own notes, after one warning for each likely code for missing that any of them has."""
+    notes = []
+    for code in dict.fromkeys(code for info in columns for code in info.likely_codes):
+        where = (f"{c.name} ({count(c.likely_codes[code], 'row')})" for c in columns if code in c.likely_codes)
+        text = f"{exact(code)} stands well apart from the other values of {listed(where, 15)}."
+        notes.append(
+            Note("warning", f"{text} If it is a code for missing, the results are wrong: add --na={exact(code)}.")
+        )
+    return notes + [note for info in columns for note in info.notes]
 
 
 def date_text(days: float) -> str:

@@ -47,7 +47,7 @@ def inspected_columns(table: Table) -> list[Column]:
     columns = []
     for name, info in table.columns.items():
         reason = why_unusable(info, name == table.header.names[0])
-        values = _top_levels(info.levels, info.counts) if info.levels else None
+        values = _top_levels(info.levels, info.counts) if info.levels and "identifier" not in (reason or "") else None
         if info.kind in ("numeric", "date") and info.present and not info.problem:
             values = _range(info, info.low, info.high)
         role = _role(info) if info.kind == "date" or not reason else "excluded"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from regreport.data.design import OBSERVED, RESPONSE
-from regreport.data.table import Block
+from regreport.data.table import Block, column_notes
 from regreport.models.factor import Solution
 from regreport.models.residuals import hac_lags
 from regreport.models.training import Trainer
@@ -23,10 +23,9 @@ _COPY_FROM = 0.995
 def data_notes(study: Study, rows: ModelRows) -> Iterator[Note]:
     spec, census = study.spec, study.census
     yield from spec.table.notes
-    for name in spec.used_columns:
-        # A cluster's labels are never shown, and neither are notes that quote them.
-        if name != spec.steering.get("cluster") or name in study.encoding.variables:
-            yield from spec.table.columns[name].notes
+    # A cluster's labels are never shown, and neither are notes that quote them.
+    shown = [n for n in spec.used_columns if n != spec.steering.get("cluster") or n in study.encoding.variables]
+    yield from column_notes([spec.table.columns[name] for name in shown])
     yield from rows.notes
     if constant := [variable.name for variable in study.constant]:
         yield Note("info", f"Left out for being constant in the rows used: {listed(constant, 12)}.")

@@ -147,7 +147,7 @@ def _loss_notes(losses: dict[tuple[str, str], Examples[int]], lost: int, rows: i
         by_column = listed(
             (
                 f"{name} in {count(each.count, 'row')} ({origin.rows_text(each)})"
-                if each.count <= 3
+                if each.count <= 6
                 else f"{name} in {count(each.count, 'row')}"
                 for name, each in gaps
             ),

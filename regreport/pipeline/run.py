@@ -14,7 +14,7 @@ from regreport import gates
 from regreport.data.blocks import Engine, LocalEngine
 from regreport.data.names import matches
 from regreport.data.summaries import merge
-from regreport.data.table import Block, Table
+from regreport.data.table import Block, Table, column_notes
 from regreport.errors import InputError
 from regreport.models.metrics import Errors
 from regreport.options import Analysis
@@ -70,9 +70,8 @@ def compare(sources: Sequence[Source], options: Analysis, methods: Sequence[str]
 
 def inspect(sources: Sequence[Source], options: Analysis) -> Inspection:
     with _table(sources, Request(options), None) as table:
-        notes = [*table.notes]
-        for info in table.columns.values():
-            notes += [*info.notes, *([Note("warning", info.problem)] if info.problem else [])]
+        problems = [Note("warning", info.problem) for info in table.columns.values() if info.problem]
+        notes = [*table.notes, *problems, *column_notes(list(table.columns.values()))]
         data = data_of(table, table.rows, inspected_columns(table))
         return settled(Inspection(FORMAT_VERSION, "inspection", data, tuple(notes)))
 
@@ -113,6 +112,6 @@ def predict(
         for shaped, block_flagged, block_errors in table.blocks.map(score):
             emit(shaped)
             flagged, errors = flagged + block_flagged, merge(errors, block_errors)
-        notes = [*table.notes, *(note for info in table.columns.values() for note in info.notes)]
+        notes = [*table.notes, *column_notes(list(table.columns.values()))]
         metrics = settled(errors.metrics()) if errors else None
         return Predicted(table.rows, flagged, metrics, tuple(note for note in notes if note.level == "warning"))

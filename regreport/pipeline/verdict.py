@@ -29,10 +29,15 @@ def verdict(
     findings = [Finding("fail", each.summary, each.command) for each in sensitivity[:1]]
     if later := sensitivity[-1].rows[len(sensitivity[0].rows) :] if sensitivity else ():
         findings.append(Finding("fail", f"With that settled, look at row{'s' * (len(later) > 1)} {listed(later)} too."))
+    # A doubt about the data comes before anything that is said of the model.
+    warnings = [note.text for note in notes if note.level == "warning"]
+    findings += [Finding("warn", text) for text in warnings[:2]]
+    if len(warnings) > 2:
+        findings.append(Finding("warn", f"The notes have {count(len(warnings) - 2, 'more warning')} on the data."))
     failed = [check for check in checks if check.status == "fail" and check.id != "influence"]
     findings += [Finding("fail", _HARMS.get(check.id, check.summary)) for check in failed]
     warned = [check for check in checks if check.status == "warn"]
-    if findings and warned:
+    if (failed or sensitivity) and warned:
         titles = listed(check.title.lower() for check in warned)
         findings.append(
             Finding("warn", f"The checks on {titles} warn." if warned[1:] else f"The check on {titles} warns.")
@@ -42,10 +47,6 @@ def verdict(
     if doubted:
         text = f"With robust (HC3) standard errors, the conclusion on {listed(doubted)} is different."
         findings.append(Finding("warn", text))
-    warnings = [note.text for note in notes if note.level == "warning"]
-    findings += [Finding("warn", text) for text in warnings[:2]]
-    if len(warnings) > 2:
-        findings.append(Finding("warn", f"The notes have {count(len(warnings) - 2, 'more warning')} on the data."))
     findings.append(skill := _skill(target, fit, validation))
     status = worst(*(finding.status for finding in findings if finding.status != "try"))
     findings += _best_remedies(checks)

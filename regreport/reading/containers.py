@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regreport import limits
-from regreport.data.names import resolve, tidy
+from regreport.data.names import matches, resolve, tidy
 from regreport.errors import InputError
 from regreport.reading.delimited import delimited_chunks
 from regreport.reading.raw import Chunk, Heading, RawBlock, Request, check_width, unique_names
@@ -42,7 +42,7 @@ def chunks_of(source: Source, part: int, request: Request) -> Chunks:
 
 def _workbook_chunks(source: Source, part: int, request: Request) -> Chunks:
     """A sheet has titles, gaps and totals as a CSV file does, so it is read as one."""
-    text, notes = _sheet_as_csv(source, request.options.sheet)
+    text, notes = _sheet_as_csv(source, request.options.sheet, request.hint)
     options = request.options.but(sep=",", encoding="utf-8", decimal=None)
 
     def noted(parse: Callable[[], Chunk]) -> Chunk:
@@ -53,7 +53,7 @@ def _workbook_chunks(source: Source, part: int, request: Request) -> Chunks:
         yield partial(noted, parse)
 
 
-def _sheet_as_csv(source: Source, wanted: str | None) -> tuple[bytes, tuple[Note, ...]]:
+def _sheet_as_csv(source: Source, wanted: str | None, hint: str | None) -> tuple[bytes, tuple[Note, ...]]:
     import python_calamine as calamine
 
     assert source.path
@@ -71,7 +71,7 @@ def _sheet_as_csv(source: Source, wanted: str | None) -> tuple[bytes, tuple[Note
             wanted = names[int(wanted) - 1]
         shown = [i for i, meta in enumerate(book.sheets_metadata) if meta.visible == calamine.SheetVisibleEnum.Visible]
         sheets = map(book.get_sheet_by_index, [names.index(resolve(wanted, names, "sheet"))] if wanted else shown)
-        sheet = next((sheet for sheet in sheets if sheet.height), None)
+        sheet = _data_sheet(sheets, hint)
         rows = sheet.to_python(skip_empty_area=False) if sheet else []
     except (calamine.CalamineError, zipfile.BadZipFile, OSError) as error:
         raise InputError(f"Cannot read {quoted(source.name)} as a workbook: {error}.") from None
@@ -81,6 +81,19 @@ def _sheet_as_csv(source: Source, wanted: str | None) -> tuple[bytes, tuple[Note
         return text.getvalue().encode(), ()
     note = f"Read the sheet {quoted(sheet.name)}, one of {count(len(names), 'sheet')}. --sheet picks another."
     return text.getvalue().encode(), (Note("info", note),)
+
+
+def _data_sheet(sheets: Iterable[Any], hint: str | None) -> Any:
+    """The first sheet with a table on it, and the wanted column if one has that. Cover sheets are common."""
+    best, best_merit = None, 0
+    for sheet in sheets:
+        top = [tidy(str(cell)) for row in sheet.to_python(nrows=30) for cell in row]
+        merit = bool(top) + (sheet.height > 2 and sheet.width > 1) + 2 * (not hint or bool(matches(hint, top)))
+        if top and merit > best_merit:
+            best, best_merit = sheet, merit
+        if best_merit == 4:
+            break
+    return best
 
 
 def _sheet_cell(cell: object) -> object:

@@ -13,7 +13,7 @@ from regreport.reading import dates, numbers
 from regreport.reading.plans import Plan
 from regreport.reading.survey import TextCells
 from regreport.results.base import Note
-from regreport.wording import count, exact, listed, quoted
+from regreport.wording import count, listed, quoted
 
 # Values that stand for "missing" in many archives.
 _CODES = frozenset(
@@ -142,13 +142,7 @@ def described(info: ColumnInfo, profile: Profile, rows: int, origin: Origin, quo
             Note("warning", f"{info.name} is infinite in {origin.rows_text(profile.infinite)}: read as missing.")
         )
     two_valued = bool(profile.few and len(profile.few.values or ()) == 2)
-    for code in _likely_codes(profile) if info.kind == "numeric" and not two_valued else ():
-        if quote_cells or profile.codes[code] > 1:
-            text = (
-                f"{info.name} is {exact(code)} in {count(profile.codes[code], 'row')}, well apart from its other "
-                f"values. If that is a code for missing, add --na={exact(code)}."
-            )
-            notes.append(Note("warning", text))
+    codes = _likely_codes(profile) if info.kind == "numeric" and not two_valued else []
     problem = info.problem
     if max(abs(profile.extent.low), abs(profile.extent.high)) > 1e100 and profile.present:
         problem = f"{info.name} has values beyond 1e100, whose squares cannot be summed. Rescale the column."
@@ -161,6 +155,7 @@ def described(info: ColumnInfo, profile: Profile, rows: int, origin: Origin, quo
         two_valued=two_valued or len(info.levels) == 2,
         whole=not profile.fractional,
         rising=bool(profile.trend and profile.trend.rising),
+        likely_codes={code: profile.codes[code] for code in codes if quote_cells or profile.codes[code] > 1},
         problem=problem,
         notes=tuple(notes),
     )

@@ -25,7 +25,7 @@ class Levels:
 
 
 def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = False) -> Levels:
-    """Merge spellings that differ in padding, Unicode form or case, and sort the levels as R does."""
+    """Merge spellings that differ in padding, Unicode form, case or a closing full stop, and sort the levels as R does."""
     shown = {spelling: text for spelling in spellings if (text := tidy(spelling))}
     cased: Counter[str] = Counter()
     for spelling, text in shown.items():
@@ -34,7 +34,7 @@ def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = Fal
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     keys = {}
     for spelling, text in shown.items():
-        key = unicodedata.normalize("NFKC", text)
+        key = re.sub(r"(?<=[^\W\d]{2})\.$", "", unicodedata.normalize("NFKC", text))
         keys[spelling] = key if case_matters or keep_case else key.casefold()
         groups[keys[spelling]][text] += spellings[spelling]
     names = {key: min(group, key=lambda text: (-group[text], text.swapcase())) for key, group in groups.items()}

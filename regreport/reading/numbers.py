@@ -18,6 +18,7 @@ Mark = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
 
 _PAD = f"{SPACE}*"
+_GROUPING = "'’ \u00a0\u2009\u202f"
 _MINUS = "-−–"
 _CURRENCY = (
     r"(?:US|AU?|CA?|NZ|HK|S|R|MX|NT)?\$|[€£¥₩₹₽₺₪₫฿₱₦₴¢￦￥]|USD|EUR|GBP|JPY|KRW|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL"
@@ -35,14 +36,14 @@ GAP = re.compile(
 PLAIN_GAPS = ("", " ", "NA", "N/A", "n/a", "na", "NULL", "null", "None", "?", ".", "#N/A", "#DIV/0!", "#VALUE!")
 NUMBER = re.compile(
     rf"{_PAD}'?(?P<before>[{_MINUS}+(]?{_PAD}(?P<currency>{_CURRENCY})?{_PAD}[{_MINUS}+(]?){_PAD}"
-    rf"(?:(?P<digits>[0-9](?:[0-9.,'’ \u00a0\u2009\u202f]*[0-9])?\.?|[.,][0-9]+)(?P<power>e[-+]?[0-9]+)?"
+    rf"(?:(?P<digits>[0-9](?:[0-9.,{_GROUPING}]*[0-9])?\.?|[.,][0-9]+)(?P<power>e[-+]?[0-9]+)?"
     rf"|(?P<infinite>inf(?:inity)?|∞)|(?P<dash>[{_MINUS}]))"
     rf"{_PAD}(?P<after>\)?{_PAD}(?P<unit>{UNITS})?{_PAD}[{_MINUS})]?){_PAD}",
     re.IGNORECASE,
 )
 _DIGITS = {
     mark: re.compile(
-        rf"(?:\d*|[1-9]\d{{0,2}}(?P<group>[{other}'’ \u00a0\u2009\u202f])(?:\d{{3}}(?P=group))*\d{{3}}"
+        rf"(?:\d*|[1-9]\d{{0,2}}(?P<group>[{other}{_GROUPING}])(?:\d{{3}}(?P=group))*\d{{3}}"
         rf"|[1-9]\d?(?P<lakh>[{other}])(?:\d\d(?P=lakh))+\d{{3}})(?:[{mark}]\d*)?"
     )
     for mark, other in (MARKS, MARKS[::-1])

@@ -111,7 +111,9 @@ def _number_plan(name: str, survey: Survey, context: Context) -> Plan:
     elif mark is None:
         mark = "."
         if doubtful and not (context.separator == "," and not context.usual_marks):
-            example = doubtful.replace("9", "1", 1)
+            cells = (survey.labels and survey.labels.counts) or ()
+            examples = (cell.strip() for cell in cells if (form := numbers.number_form(cell)) and form.ambiguous)
+            example = next(examples, "1,234" if "," in doubtful else "1.234")
             text = f"In {name}, numbers written like {example} could have a decimal mark or a thousands mark"
             if context.separator == ";" or context.usual_marks or "," in doubtful:
                 problem = f'{text}. Say which is the decimal mark: --decimal . or --decimal ",".'

@@ -112,16 +112,16 @@ def _coefficient_table(report: Report, coefficients: Sequence[Coefficient], titl
     model = report.model
     columns = {"Estimate": [number(c.estimate) for c in coefficients]}
     if model.se:
-        columns["Std. error"] = [number(c.std_error) for c in coefficients]
+        columns["SE"] = [number(c.std_error) for c in coefficients]
         columns["t" if model.family == "linear" else "z"] = [_statistic(c.statistic) for c in coefficients]
         columns["p"] = [p_value(c.p_value) for c in coefficients]
         columns[f"{level(model.alpha)} low"] = [number(c.ci_low) for c in coefficients]
         columns["high"] = [number(c.ci_high) for c in coefficients]
-    columns["Std. effect"] = [_fixed(c.standardized) for c in coefficients]
+    columns["Std."] = [_fixed(c.standardized) for c in coefficients]
     if model.se == "classical" and any(
         c.id == "constant_variance" and c.status in ("warn", "fail") for c in report.checks
     ):
-        columns["HC3 error"] = [number(c.hc3_std_error) for c in coefficients]
+        columns["HC3 SE"] = [number(c.hc3_std_error) for c in coefficients]
         columns["HC3 p"] = [p_value(c.hc3_p_value) for c in coefficients]
     rows = list(zip((c.name for c in coefficients), *columns.values(), strict=True))
     strong = frozenset(i for i, c in enumerate(coefficients) if _clear(report, c))
@@ -144,7 +144,10 @@ def _coefficient_items(report: Report) -> list[Item]:
         errors = _ERRORS.get(model.se) or f"{model.cluster}-clustered"
         about += f", with {errors} standard errors. Names in bold have p below {model.alpha:g}"
         about += "; after selection, p-values are descriptive" if report.selection else ""
-    items: list[Item] = [Paragraph(about + "."), _coefficient_table(report, coefficients)]
+    items: list[Item] = [
+        Paragraph(about + ". Std. is the standardized effect."),
+        _coefficient_table(report, coefficients),
+    ]
     if model.family == "logistic":
         rows = [
             (
