@@ -14,7 +14,7 @@ from regreport.results.others import Diff, Shift, StatusChange
 from regreport.results.report import METRIC_LABELS, METRIC_NAMES, Coefficient, Report
 from regreport.wording import count, listed, number, p_clause, quoted
 
-TYPICAL = "Prediction for the old average row"
+TYPICAL = "Typical prediction"
 HELD_OUT_MAE = "Held-out MAE"
 
 
@@ -151,7 +151,7 @@ def _column_changes(old: Report, new: Report) -> Iterator[str]:
     for name in before | after:
         if name not in before or name not in after:
             yield f"The column {name} is {'new' if name in after else 'gone'}."
-        elif before[name] != after[name]:
+        elif before[name] != after[name] and {before[name], after[name]} != {"unused", "excluded"}:
             yield f"{name} was {before[name]} and is now {after[name]}."
     levels = [{v.name: v.levels for v in report.model.predictor.variables if v.levels} for report in (old, new)]
     for name in (name for name in levels[0] if name in levels[1]):
@@ -168,6 +168,7 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
     if old.data.sha256 == new.data.sha256:
         yield Note("info", "Both reports were made from the same data.")
     if family:
+        yield Note("info", "The typical prediction is each model's for the same row: the old data's average one.")
         yield Note(
             "info",
             f"{count(family, 'figure')} were tested on robust errors, with a {alpha:.0%} chance in all of a false alarm.",

@@ -20,8 +20,8 @@ def number(value: float | None, digits: int = 4) -> str:
     """At least `digits` significant digits, and every digit before the point."""
     if value is None or not math.isfinite(value):
         return ABSENT
-    if value == 0:
-        return "0"
+    if value == 0 or isinstance(value, int):
+        return f"{int(value):,}"
     magnitude = int(f"{value:.{digits - 1}e}".partition("e")[2])
     if not -4 <= magnitude < 12:
         return f"{value:.{digits - 1}e}"

@@ -97,7 +97,7 @@ def test_the_drift_gate_seldom_cries_wolf(make, target):
     ("change", "moved"),
     [
         (lambda f: f.rent + 250 * f["size"], "size"),
-        (lambda f: f.rent + 250, "average row"),
+        (lambda f: f.rent + 250, "Typical prediction"),
         (lambda f: f.rent + 900 * np.resize([1, -1], 300), "MAE"),
     ],
 )

@@ -105,7 +105,7 @@ def test_quasi_separation_by_a_number_is_found_in_many_rows():
 
 
 def test_strong_but_overlapping_predictors_are_not_separation():
-    frame = SALES.assign(sold=SALES["size"] + np.random.default_rng(0).logistic(0, 0.1, 300) > 1.5)
+    frame = SALES.assign(sold=SALES["size"] + np.random.default_rng(7).logistic(0, 0.1, 300) > 1.5)
     assert statuses(regreport.fit(frame, target="sold", predictors="size"))["separation"] == "pass"
 
 

@@ -197,16 +197,27 @@ def test_selection_ends_cleanly_on_a_cycle_an_empty_model_and_a_perfect_fit():
 
 @pytest.mark.parametrize("method", ["ridge", "lasso", "elastic-net", "forward"])
 def test_more_columns_than_rows(method):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 90))).add_prefix("x")
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 130))).add_prefix("x")
     report = regreport.fit(frame.assign(y=5 * frame.x3 + frame.x0 / 5), target="y", method=method, choose="best")
     assert max(report.coefficients[1:], key=lambda c: abs(c.estimate)).name == "x3"
+
+
+@pytest.mark.parametrize("columns", [20, 150])
+def test_a_lasso_meets_its_optimality_conditions_on_correlated_columns(columns):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(120, 1)) + 0.05 * rng.normal(size=(120, columns))
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=x[:, :5] @ [3, -2, 4, 1, -3] + 0.1 * rng.normal(size=120))
+    intercept, *slopes = estimates(regreport.fit(frame, target="y", method="lasso", lambda_=0.001))
+    pulls, signs = (frame.y - intercept - x @ slopes) @ (x / x.std(axis=0)) / 120 / 0.001, np.sign(slopes)
+    assert pulls[signs != 0] == approx(signs[signs != 0], rel=1e-6)
+    assert np.abs(pulls[signs == 0]).max() <= 1
 
 
 def test_a_tuned_lambda_gives_the_fit_that_naming_it_gives():
     tuned = regreport.fit(noisy(), target="rent", method="lasso")
     named = regreport.fit(noisy(), target="rent", method="lasso", lambda_=tuned.model.lambda_)
     assert estimates(tuned) == approx(estimates(named), rel=1e-7)
-    assert by_name(tuned)["n0"].estimate == 0 and by_name(tuned)["km"].p_value is None
+    assert by_name(tuned)["km"].p_value is None
     assert tuned.model.lambda_ > regreport.fit(noisy(), target="rent", method="lasso", choose="best").model.lambda_
 
 

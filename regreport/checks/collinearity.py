@@ -58,6 +58,11 @@ def collinearity(evidence: Evidence) -> Outcome:
         advice = "The coefficients of the columns in each relation now carry its share too." if aliased else ""
         return Outcome(status, summary, advice, tests)
     high = [overlap.terms[0] for overlap in found if overlap.vif >= _WARN_FROM]
+    if evidence.penalised:
+        summary = (
+            f"Overlap is heavy in {listed(high, 4)}. The penalty steadies the fit, but shares out their weight loosely."
+        )
+        return Outcome("warn", summary, "Read overlapping predictors together, not one by one.", tests)
     summary = (
         f"{listed(high, 4)} {'overlaps' if len(high) == 1 else 'overlap'} heavily with other predictors (VIF up to "
         f"{number(largest, 3)}), which makes {'its' if len(high) == 1 else 'their'} standard errors up to "

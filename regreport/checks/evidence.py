@@ -38,6 +38,8 @@ class Evidence:
     time: str | None
     se: str
     seed: int
+    # The report's own fit is penalised, and this is its plain counterpart.
+    penalised: bool
     sensitivity: tuple[Sensitivity, ...] = ()
 
     @cached_property

@@ -34,8 +34,11 @@ def _tested(evidence: Evidence, gained: float, df: int) -> tuple[Test, float]:
 
 
 def _graded(evidence: Evidence, p_value: float, share: float) -> Status:
-    # A binary outcome is mostly noise, so the same bend explains less of it.
-    return graded(p_value, share, *((0.01, 0.05) if evidence.fit.linear else (0.003, 0.015)))
+    if evidence.fit.linear:
+        return graded(p_value, share, 0.01, 0.05)
+    # A binary outcome is mostly noise, so the same bend explains less of it. And one surprising outcome
+    # inflates a score test, whose small p-values come several times too often.
+    return graded(10 * p_value, share, 0.003, 0.015)
 
 
 def curves(evidence: Evidence) -> list[Curve]:

@@ -51,7 +51,7 @@ def deliver(result: Result, delivery: Delivery, make_page: PageMaker = page_here
     # Whoever was reading may have seen enough, and the exit code must still tell of any broken rule.
     with suppress(BrokenPipeError):
         to_standard_output(shown.encode(errors="replace"))
-    if (delivery.quiet or delivery.shown != "text") and (broken := _failures(result)):
+    if broken := _failures(result):
         tell([Findings([Finding("fail", text) for text in broken])], sys.stderr)
     if not delivery.quiet and (written := [*delivery.files, *filter(None, [delivery.plots])]):
         tell([Paragraph(f"Wrote {', '.join(map(str, written))}")], sys.stderr)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, qr_delete, solve_triangular
+from scipy.linalg import lapack, qr_delete
 
 from regreport.data.matrix import Matrix
 from regreport.data.summaries import Array
@@ -41,7 +41,8 @@ def _reduced_rows(rows: Array) -> Array:
 
 
 def solve_upper(r: Array, right: Array, transposed: bool = False) -> Array:
-    return solve_triangular(r, right, trans=int(transposed), check_finite=False) if len(r) else right[:0]
+    # LAPACK directly, since scipy's wrapper costs more than a small solve.
+    return lapack.dtrtrs(r, right, trans=int(transposed))[0] if r.size and right.size else right[: len(r)]
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ class Factor:
     @cached_property
     def noise(self) -> float:
         """The sum of squared errors that rounding alone leaves in a perfect fit."""
-        return float(1e-24 * (self.r[:, -1] @ self.r[:, -1]) + (_ROUNDING * self.offset) ** 2 * self.weight)
+        return float(1e-24 * (self.r[:, -1] @ self.r[:, -1]) + (_ROUNDING * self.offset) ** 2 * self.weight) or 1e-300
 
     def squared_errors(self, betas: Array) -> Array:
         """The sum of squared errors of each column of weights."""

@@ -12,7 +12,7 @@ from regreport.data.summaries import Array
 from regreport.models.basis import Basis
 from regreport.models.descent import Likelihood, Point, Search, cholesky, descend, on_columns
 from regreport.models.factor import Factor, Reduction, Solution, solve_upper
-from regreport.models.penalties import ROUGH, Penalty
+from regreport.models.penalties import Penalty
 from regreport.models.separation import is_separated
 from regreport.models.training import Score, Trainer, changed
 
@@ -162,13 +162,13 @@ class LogisticTrainer(Trainer):
     def penalty(self, l1_ratio: float) -> Penalty:
         return Penalty(self.factor, self.intercept, l1_ratio, 1.0)
 
-    def penalised(self, penalty: Penalty, strengths: Array, tolerance: float, start: Array | None = None) -> Array:
+    def penalised(self, penalty: Penalty, strengths: Array, exact: bool, start: Array | None = None) -> Array:
         def propose(strength: float, point: Point) -> Array:
             root = cholesky(point.curvature)
             y = root @ point.beta + solve_upper(root, point.gradient, transposed=True)
-            return penalty.minimise(root, y, np.array([strength]), tolerance, point.beta)[:, 0]
+            return penalty.minimise(root, y, np.array([strength]), exact, point.beta)[:, 0]
 
-        enough = (10 * tolerance if tolerance >= ROUGH else 1e-16) * self.factor.weight
+        enough = (1e-16 if exact else 1e-5) * self.factor.weight
         points = [self.null]
         for strength in strengths.tolist():
             size = partial(penalty.size, strength=strength)

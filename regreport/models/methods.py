@@ -7,7 +7,6 @@ import numpy as np
 
 from regreport.data.summaries import Array
 from regreport.models.absolute import least_absolute
-from regreport.models.penalties import EXACT, ROUGH
 from regreport.models.selection import select
 from regreport.models.training import Trainer
 from regreport.options import PENALTIES, SELECTIONS, Analysis
@@ -54,7 +53,7 @@ class Method:
         if path.lambdas is None or len(path) == 1:
             return path
         betas, penalty = path.betas.copy(), trainer.penalty(self.l1_ratio or 0.0)
-        betas[:, [chosen]] = trainer.penalised(penalty, path.lambdas[[chosen]], EXACT, betas[:, chosen])
+        betas[:, [chosen]] = trainer.penalised(penalty, path.lambdas[[chosen]], exact=True, start=betas[:, chosen])
         return _with_kept_terms(replace(path, betas=betas), trainer)
 
 
@@ -74,7 +73,7 @@ def _penalised(method: Method, trainer: Trainer, like: Path | None) -> Path:
         lambdas = np.array([method.options.lambda_])
     else:
         lambdas = penalty.grid(trainer.null_gradient) if like is None or like.lambdas is None else like.lambdas
-    betas = trainer.penalised(penalty, lambdas, ROUGH if len(lambdas) > 1 else EXACT)
+    betas = trainer.penalised(penalty, lambdas, exact=len(lambdas) == 1)
     path = Path(betas, np.arange(len(lambdas)), (), lambdas=lambdas)
     return path if like else _with_kept_terms(path, trainer)
 

@@ -11,6 +11,8 @@ from regreport.results.report import Confusion, Metrics
 
 # Beyond this many rows, log-odds are rounded so that ranking them takes flat memory. AUC moves by about 1e-7.
 EXACT_RANK_ROWS = 200_000
+# Where a baseline is scored beside the models, it comes last.
+BASELINE = -1
 
 
 @dataclass(frozen=True)
@@ -109,12 +111,14 @@ class LogisticErrors(Errors):
     def metrics(self, model: int = 0) -> Metrics:
         events, others = self.ranks[model].items()[1].T
         pairs = events.sum() * others.sum()
+        # The baseline ranks nothing, though its rate differs a little from one split to the next.
+        auc = 0.5 if model == BASELINE else events @ (np.cumsum(others) - others / 2) / pairs
         hits, false_alarms = self.flagged[model]
         rejections = self.weight - self.events - false_alarms
         return Metrics(
             self.n,
             log_loss=self.loss[model] / self.weight,
-            auc=events @ (np.cumsum(others) - others / 2) / pairs if pairs else None,
+            auc=auc if pairs else None,
             brier=self.squared[model] / self.weight,
             accuracy=(hits + rejections) / self.weight,
             confusion=Confusion(hits, false_alarms, self.events - hits, rejections),

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from regreport.data.summaries import Array
 from regreport.models.factor import Factor
 
 GRID_POINTS = 60
-# Duality gaps, as a share of the response's sum of squares: for ranking lambdas, and for reported estimates.
-ROUGH, EXACT = 1e-6, 1e-15
+# Up to this many columns, a whole path is quickest found exactly, one sign at a time.
+_FEW_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,20 @@ class Penalty:
         ridge = (1 - self.l1_ratio) / (2 * self.response_scale) * (standardized @ standardized)
         return float(strength * self.factor.weight * (self.l1_ratio * np.abs(standardized).sum() + ridge))
 
-    def minimise(self, r: Array, y: Array, strengths: Array, tolerance: float, start: Array | None = None) -> Array:
+    def minimise(self, r: Array, y: Array, strengths: Array, exact: bool, start: Array | None = None) -> Array:
         """For each falling lambda, the weights that minimise |y - r b|²/2 plus the penalty. `r` is upper triangular."""
         betas = np.zeros((r.shape[1], len(strengths)))
         # Only the first row involves the intercept, which can always fit that row exactly.
         x, rest = r[int(self.intercept) :, self.columns] / self.scales, y[int(self.intercept) :]
         if x.size and rest.any():
             standardized_start = None if start is None else start[self.columns] * self.scales
-            standardized = self._standardized(x, rest, strengths * self.factor.weight, tolerance, standardized_start)
+            standardized = self._standardized(x, rest, strengths * self.factor.weight, exact, standardized_start)
             betas[self.columns] = standardized / self.scales[:, None]
         if self.intercept:
             betas[0] = (y[0] - r[0] @ betas) / r[0, 0]
         return betas
 
-    def _standardized(self, x: Array, y: Array, strengths: Array, tolerance: float, start: Array | None) -> Array:
+    def _standardized(self, x: Array, y: Array, strengths: Array, exact: bool, start: Array | None) -> Array:
         ridge = (1 - self.l1_ratio) / self.response_scale
         if not self.l1_ratio or not strengths.any():
             left, values, right = np.linalg.svd(x, full_matrices=False)
@@ -66,20 +67,52 @@ class Penalty:
             shrunk = np.where(real, values[:, None] / (values[:, None] ** 2 + ridge * strengths), 0)
             solved: Array = right.T @ (shrunk * (left.T @ y)[:, None])
             return solved
-        from sklearn.linear_model import enet_path
+        rough = _descended(x, y, strengths, self.l1_ratio, ridge, start) if x.shape[1] > _FEW_COLUMNS else None
+        if rough is not None and not exact:
+            return rough
+        products, pulls = x.T @ x, x.T @ y
+        path = [np.zeros(x.shape[1]) if start is None else start]
+        for i, strength in enumerate(strengths.tolist()):
+            near = path[-1] if rough is None else rough[:, i]
+            path.append(_by_signs(products, pulls, strength * self.l1_ratio, strength * ridge, near))
+        return np.array(path[1:]).T
 
-        x, both = np.asfortranarray(x), self.l1_ratio + ridge
-        tall = len(x) >= x.shape[1]
-        path: Array = enet_path(
-            x,
-            np.ascontiguousarray(y),
-            l1_ratio=self.l1_ratio / both,
-            alphas=strengths * both / len(x),
-            precompute=np.ascontiguousarray(x.T @ x) if tall else False,
-            Xy=x.T @ y if tall else None,
-            coef_init=start,
-            check_input=False,
-            tol=tolerance,
-            max_iter=1000 if tolerance >= ROUGH else max(2000, int(1e9 / x.size)),
-        )[1]
-        return path
+
+def _descended(x: Array, y: Array, strengths: Array, lasso: float, ridge: float, start: Array | None) -> Array:
+    """Coordinate descent, which soon comes close however many columns there are, but creeps if they are correlated."""
+    from sklearn.linear_model import enet_path
+
+    x, tall = np.asfortranarray(x), len(x) >= x.shape[1]
+    path: Array = enet_path(
+        x,
+        np.ascontiguousarray(y),
+        l1_ratio=lasso / (lasso + ridge),
+        alphas=strengths * (lasso + ridge) / len(x),
+        precompute=np.ascontiguousarray(x.T @ x) if tall else False,
+        Xy=x.T @ y if tall else None,
+        coef_init=start,
+        check_input=False,
+        tol=1e-6,
+    )[1]
+    return path
+
+
+def _by_signs(products: Array, pulls: Array, lasso: float, ridge: float, near: Array) -> Array:
+    """The exact minimum. With the signs known the problem is linear: solve it, and mend one sign at a time."""
+    beta, signs = near.copy(), np.sign(near)
+    # A trace of ridge gives aliased columns a direction to leave by.
+    curvature = products + np.diag(ridge + 1e-13 * products.diagonal())
+    for _ in range(10 * len(beta) + 10):
+        if len(kept := signs.nonzero()[0]):
+            pull = (pulls - products @ beta - lasso * signs - ridge * beta)[kept]
+            step = lapack.dgesv(curvature.take(kept, 0).take(kept, 1), pull)[2]
+            room = np.where(step * signs[kept] < 0, -beta[kept] / step, 1.0)
+            beta[kept] += min(room[first := room.argmin()], 1) * step
+            if room[first] < 1:
+                beta[kept[first]] = signs[kept[first]] = 0
+                continue
+        left = (pulls - products @ beta) * (signs == 0)
+        if not abs(left[strongest := np.abs(left).argmax()]) > lasso * (1 + 1e-9):
+            break
+        signs[strongest] = np.sign(left[strongest])
+    return beta

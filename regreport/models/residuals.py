@@ -135,7 +135,9 @@ class SecondPass:
         exact = np.flatnonzero(rows.leverage == 1)
         hc3, scores = q.scaled(rows.deleted), q.scaled(errors) if self.se not in ("classical", "hc3") else None
         weights = 1.0 if batch.weights is None else batch.weights
-        baseline = family.link((self.response_sum - weights * batch.y) / (self.weight - weights))
+        # Left out of an even sample, every row would be in the minority, and the base rate would always be wrong.
+        own = weights * np.full(len(f), family.name == "linear")
+        baseline = family.link((self.response_sum - own * batch.y) / (self.weight - own))
         left_out = rows.eta - rows.leverage * rows.deleted * self.residuals.sigma / root
         return Sums(
             auxiliary @ auxiliary.T,

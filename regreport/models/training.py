@@ -58,7 +58,7 @@ class Trainer(ABC):
     def penalty(self, l1_ratio: float) -> Penalty: ...
 
     @abstractmethod
-    def penalised(self, penalty: Penalty, strengths: Array, tolerance: float, start: Array | None = None) -> Array:
+    def penalised(self, penalty: Penalty, strengths: Array, exact: bool, start: Array | None = None) -> Array:
         """One column of weights for each lambda."""
 
     @property
@@ -130,8 +130,8 @@ class LinearTrainer(Trainer):
         response = self.factor.r[int(self.intercept) :, -1]
         return Penalty(self.factor, self.intercept, l1_ratio, np.sqrt(response @ response / self.factor.weight) or 1.0)
 
-    def penalised(self, penalty: Penalty, strengths: Array, tolerance: float, start: Array | None = None) -> Array:
-        betas = penalty.minimise(self.factor.r[:, :-1], self.factor.r[:, -1], strengths, tolerance, start)
+    def penalised(self, penalty: Penalty, strengths: Array, exact: bool, start: Array | None = None) -> Array:
+        betas = penalty.minimise(self.factor.r[:, :-1], self.factor.r[:, -1], strengths, exact, start)
         betas[0] += self.factor.offset
         return betas
 

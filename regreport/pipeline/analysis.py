@@ -11,9 +11,10 @@ from regreport.errors import InputError
 from regreport.models.factor import Factor, triangle
 from regreport.models.fitted import Fitted, fit_model, reduced
 from regreport.models.methods import Method
+from regreport.models.metrics import BASELINE
 from regreport.models.residuals import second_pass
 from regreport.models.training import Trainer
-from regreport.options import SELECTIONS
+from regreport.options import PENALTIES, SELECTIONS
 from regreport.pipeline.rows import ModelRows, model_rows
 from regreport.pipeline.specification import Specification
 from regreport.pipeline.study import Study, learn, why_unfit
@@ -152,6 +153,7 @@ def gather_evidence(study: Study, fit: Fitted, without: Array | None = None) -> 
         spec.steering.get("time"),
         study.se,
         spec.options.seed,
+        spec.options.method in PENALTIES,
     )
 
 
@@ -159,6 +161,6 @@ def _left_out(evidence: Evidence) -> Validation:
     sums, linear = evidence.sums, evidence.fit.linear
     assert sums.train
     description = "leave-one-out" if linear else "approximate (one-step) leave-one-out"
-    held_out = metrics_of(sums.left_out), metrics_of(sums.left_out, -1)
+    held_out = metrics_of(sums.left_out), metrics_of(sums.left_out, BASELINE)
     scheme = "loo" if linear else "one-step-loo"
     return Validation(scheme, description, sums.train.metrics(), None, *held_out, rows_not_scored=sums.exact_rows.count)

@@ -11,7 +11,7 @@ from regreport.data.formula import written
 from regreport.data.summaries import Array, total
 from regreport.data.table import Table
 from regreport.errors import InputError
-from regreport.models.metrics import Errors
+from regreport.models.metrics import BASELINE, Errors
 from regreport.options import ABSOLUTE_LOSSES, Analysis, all_options, choices_of, command_line, for_method
 from regreport.pipeline.analysis import folds_for, splits_for, trained_study
 from regreport.pipeline.ledger import data_of, model_columns
@@ -143,7 +143,7 @@ def _round(study: Study, scheme: Scheme, index: int, methods: Sequence[str]) -> 
 
 def _losses(errors: Errors, metric: str, models: int) -> Array:
     """The metric for every model, signed so that lower is better."""
-    values = np.array([getattr(errors.metrics(i), metric) for i in range(models)], float)
+    values = np.array([getattr(errors.metrics(i), metric) for i in (*range(models - 1), BASELINE)], float)
     return -values if metric in _HIGHER_IS_BETTER else values
 
 
@@ -173,7 +173,7 @@ def _contenders(
         contenders.append(
             Contender(
                 name,
-                errors.metrics(i),
+                errors.metrics(BASELINE if name == "baseline" else i),
                 gap,
                 spreads[i],
                 bool(gap <= np.nan_to_num(spreads[i]) + 1e-9 * abs(losses[best])),
@@ -219,7 +219,7 @@ def _test_metrics(study: Study, scheme: Scheme, method: str) -> Metrics | None:
         none = np.zeros((study.encoding.width, 0))
         betas = [none if method == "baseline" else _tuned(study, folds, split, method).beta for split in splits]
         scored += score(folds, splits, betas, [TEST])
-    return metrics_of(pooled(scored, TEST))
+    return metrics_of(pooled(scored, TEST), BASELINE if method == "baseline" else 0)
 
 
 def _description(scheme: Scheme) -> str:

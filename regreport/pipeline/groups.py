@@ -57,7 +57,7 @@ def fit_groups(table: Table, options: Analysis) -> Groups:
         by,
         tuple(groups),
         (),
-        (*notes, *_reference_notes(groups)),
+        (*notes, *_reference_notes(groups), *_shared_notes(groups)),
         tuple(
             across_groups(i, name, shared[name][:_MOST_PLOTTED_GROUPS], options.alpha)
             for i, name in enumerate(plotted, 1)
@@ -74,6 +74,15 @@ def _references(groups: Sequence[Group]) -> dict[str, dict[str, str]]:
             if variable.levels:
                 found.setdefault(variable.name, {})[group.name] = variable.levels[0]
     return found
+
+
+def _shared_notes(groups: Sequence[Group]) -> Iterator[Note]:
+    """Notes that every group has, such as those on reading the file, and each group's own warnings."""
+    fitted = {group.name: group.report.notes for group in groups if group.report}
+    common = [note for note in next(iter(fitted.values())) if all(note in notes for notes in fitted.values())]
+    yield from common
+    for name, notes in fitted.items():
+        yield from (Note(n.level, f"{name}: {n.text}") for n in notes if n not in common and n.level == "warning")
 
 
 def _reference_notes(groups: Sequence[Group]) -> Iterator[Note]:
@@ -117,6 +126,8 @@ def _verdict(groups: Sequence[Group], differing: Sequence[str]) -> Verdict:
         f"The groups differ in {listed(differing, 4)}." if differing else "No coefficient clearly differs between them."
     )
     findings = [Finding("warn", f"{group.name} was not fitted. {group.error}") for group in groups if group.error]
+    troubled = [(g.name, g.report.verdict) for g in groups if g.report and g.report.verdict.status != "pass"]
+    findings += [Finding(verdict.status, f"{name}: {verdict.headline}") for name, verdict in troubled]
     status = worst(*(report.verdict.status for report in fitted), "warn" if findings else "pass")
     headline = f"{len(fitted):,} of {count(len(groups), 'group')} fitted. {contrast if tested else ''}"
     return Verdict(status, headline.strip(), tuple(findings[:10]))

@@ -19,7 +19,7 @@ from regreport.options import Analysis, command_line
 from regreport.pipeline.analysis import Analysed, analyse
 from regreport.pipeline.specification import Specification, chooses_columns, specify
 from regreport.progress import tracked
-from regreport.results.base import Status, worst
+from regreport.results.base import worst
 from regreport.results.model import Expression, Variable
 from regreport.results.report import MAIN_METRIC, METRIC_LABELS, Check, Remedy
 from regreport.wording import number, percent, sentence
@@ -42,7 +42,7 @@ def with_remedies(analysed: Analysed, table: Table, checks: Sequence[Check]) -> 
     """`table` is the table as it was read, before the specification recoded any column."""
     study, evidence = analysed.study, analysed.evidence
     options = study.spec.options
-    troubled = {check.id: check.status for check in checks if check.status in ("warn", "fail")}
+    troubled = {check.id for check in checks if check.status in ("warn", "fail")}
     if (
         not evidence
         or options.method != "plain"
@@ -61,9 +61,7 @@ def with_remedies(analysed: Analysed, table: Table, checks: Sequence[Check]) -> 
         each: _run(table, each) for each in tracked(list(dict.fromkeys(t.options for t in trials)), "Trying remedies")
     }
     remedies = [
-        (trial.check, _remedy(trial, base, run, troubled[trial.check], on_sample))
-        for trial in trials
-        if base and (run := runs[trial.options])
+        (trial.check, _remedy(trial, base, run, on_sample)) for trial in trials if base and (run := runs[trial.options])
     ]
     return [
         msgspec.structs.replace(check, remedies=tuple(sorted((r for id, r in remedies if id == check.id), key=_merit)))
@@ -135,25 +133,27 @@ def _reformulated(
     return options.but(formula=text, target=None, predictors=())
 
 
-def _remedy(trial: _Trial, base: Analysed, run: Analysed, was: Status, on_sample: bool) -> Remedy:
+def _remedy(trial: _Trial, base: Analysed, run: Analysed, on_sample: bool) -> Remedy:
     family = run.study.family.name
     metric = MAIN_METRIC[family]
     before, after = (getattr(each.validation.test or each.validation.validation, metric, None) for each in (base, run))
-    status = run_check(family, trial.check, run.evidence).status
-    # A check that already passes on the sample shows nothing by passing again.
-    was = run_check(family, trial.check, base.evidence).status if on_sample else was
-    cured = status != "skipped" and worst(status, was) != status
+    # The check is run on the base again, since one that already passes on a sample shows nothing by passing.
+    checks = [run_check(family, trial.check, each.evidence) for each in (base, run)]
+    was, status = (check.status for check in checks)
+    vifs = [check.tests["largest_vif"].statistic or 1.0 for check in checks if "largest_vif" in check.tests]
+    cured = (status != "skipped" and worst(status, was) != status) or (len(vifs) == 2 and vifs[1] < vifs[0] / 2)
     change = after / before - 1 if before and after is not None else 0.0
     recommended = change <= -_WORTHWHILE or (cured and change < _WORTHWHILE)
     outcome = {"pass": "passes", "warn": "only warns" if was == "fail" else "still warns", "skipped": "is skipped"}
     summary = (
         f"{sentence(trial.description)}: the check {outcome.get(status, 'still fails' if was == 'fail' else 'fails')}"
     )
+    summary += f" (largest VIF {number(vifs[-1], 3)})" if vifs else ""
     if trial.options.se != base.study.spec.options.se:
         summary += ", and the p-values can be trusted again."
     else:
         summary += f", and held-out {METRIC_LABELS[metric]} goes from {number(before)} to {number(after)}"
         summary += f" ({'+' if change > 0 else ''}{percent(change, 2)})." if abs(change) >= 0.001 else "."
     summary += f" Tried on a sample of {run.rows.n:,} rows." if on_sample else ""
-    command = command_line(run.study.spec.table.origin.files, trial.options.but(title=None))
+    command = command_line(run.study.spec.table.origin.files, trial.options.but(title=None, require=()))
     return Remedy(trial.description, status, metric, before, after, recommended, on_sample, summary, command)

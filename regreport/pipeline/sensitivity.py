@@ -144,5 +144,7 @@ def _sensitivity(
     summary = f"{'Then also without' if again else 'Without'} {', and '.join(culprits)}: {listed(moves, 3)}."
     if options.method in SELECTIONS or analysed.study.census.n < analysed.rows.n:
         summary += " The command splits and selects afresh, so its figures may differ."
-    command = command_line(origin.files, options.but(title=None, exclude_rows=(*options.exclude_rows, *keys)))
+    command = command_line(
+        origin.files, options.but(title=None, require=(), exclude_rows=(*options.exclude_rows, *keys))
+    )
     return Sensitivity(keys, changes, summary, command)

@@ -15,6 +15,12 @@ _HARMS = {
     "collinearity": "Some predictors overlap so much that their separate estimates are blurred.",
     "calibration": "The predicted probabilities do not come true as often as they say.",
 }
+_AT_RISK = {
+    **dict.fromkeys(("linearity", "collinearity", "influence", "separation", "events"), "estimates"),
+    **dict.fromkeys(("constant_variance", "independence"), "p-values"),
+    "normality": "prediction intervals",
+    "calibration": "probabilities",
+}
 
 
 def verdict(
@@ -74,7 +80,9 @@ def _headline(checks: Sequence[Check], sensitivity: Sequence[Sensitivity], warni
         )
         return f"Check {rows} first: what this model says of {listed(names, 3)} hangs on {'them' if len(first.rows) > 1 else 'it'}."
     if failed:
-        return f"Not ready to rely on: {len(failed)} of {len(checks)} checks {'fails' if len(failed) == 1 else 'fail'} ({', '.join(failed)})."
+        harmed = dict.fromkeys(_AT_RISK[check.id] for check in checks if check.status == "fail")
+        tally = f"{len(failed)} of {len(checks)} checks {'fails' if len(failed) == 1 else 'fail'}"
+        return f"Do not rely on its {listed(harmed, last='or')} yet: {tally} ({', '.join(failed)})."
     if skill.status == "warn":
         return "No check fails, but the model does not show that it can predict new rows."
     if warned or warnings:

@@ -15,7 +15,7 @@ from regreport.data.design import TIME, Batch
 from regreport.data.summaries import Array
 from regreport.data.table import Block
 from regreport.models.metrics import LogisticErrors
-from regreport.models.residuals import COOK, FIT, LEVERAGE, RESIDUAL
+from regreport.models.residuals import COOK, FIT, LEVERAGE, RESIDUAL, Residuals
 from regreport.plots.layers import layer, smoother, zero_line
 from regreport.results.plots import Layer, Plot
 
@@ -85,21 +85,26 @@ class Diagnostics:
         )
 
     def partial_residuals(self) -> Iterator[Plot]:
-        fit, block = self.evidence.fit, self.shown
+        fit = self.evidence.fit
         bent = [curve.column or 0 for curve in curves(self.evidence) if curve.status != "pass"]
+        rows = (
+            Residuals.of(fit)(Batch(fit.encoding.matrix(self.shown), self.shown)) if fit.linear else self.evidence.rows
+        )
+        root_weights = np.ones(len(rows.eta)) if rows.root_weights is None else rows.root_weights
+        errors = rows.errors * np.sqrt(fit.dispersion) / root_weights
         for position, j in enumerate(bent[:_MOST_PARTIALS], 1):
-            batch = Batch(fit.encoding.matrix(block), block)
-            centred, name = batch.x @ np.eye(1, len(fit.beta), j)[0], fit.encoding.names[j]
-            root_weights = fit.family.working(batch, block.columns[FIT])[0]
-            errors = self.residuals / (1 if root_weights is None else root_weights)
-            x, y = (
-                centred + fit.encoding.centre[j],
-                centred * fit.beta[j] + (errors if fit.linear else np.clip(errors, -10, 10)),
-            )
+            centred, name = rows.batch.x @ np.eye(1, len(fit.beta), j)[0], fit.encoding.names[j]
+            x, y = centred + fit.encoding.centre[j], centred * fit.beta[j] + errors
+            if fit.linear:
+                marks, shown = self.scatter(x, y), "the solid one is"
+            else:
+                # One binary outcome says too little, so each point averages a group of rows.
+                x, y = _group_means(x, y, root_weights**2)
+                marks, shown = (layer("marks", x, y),), "the points are"
             ends = np.quantile(x, [0, 1] if self.show_rows else [0.02, 0.98])
             straight = layer("guide", ends, (ends - fit.encoding.centre[j]) * fit.beta[j], tone="muted")
-            reading = f"The dashed line is what the model assumes for {name}; the solid one is what the data show."
-            title, layers = f"Partial residuals for {name}", (straight, *self.scatter(x, y))
+            reading = f"The dashed line is what the model assumes for {name}; {shown} what the data show."
+            title, layers = f"Partial residuals for {name}", (straight, *marks)
             yield Plot(f"partial-{position}", "linearity", title, reading, name, "Partial residual", layers)
 
     def qq(self) -> Plot:
@@ -225,6 +230,16 @@ class Diagnostics:
         return Plot(
             "calibration", "calibration", "Calibration curve", reading, "Predicted probability", "Observed rate", layers
         )
+
+
+def _group_means(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+    """Weighted means in groups along x that each carry about the same weight."""
+    order = np.argsort(x, kind="stable")
+    share = np.cumsum(weights[order]) / weights.sum()
+    groups = int(np.clip(len(x) // 30, 3, 12))
+    group = np.searchsorted(np.unique(x[order][np.searchsorted(share, np.arange(1, groups) / groups)]), x)
+    totals, x_sums, y_sums = (np.bincount(group, values) for values in (weights, weights * x, weights * y))
+    return x_sums[totals > 0] / totals[totals > 0], y_sums[totals > 0] / totals[totals > 0]
 
 
 def roc(errors: LogisticErrors) -> Plot:

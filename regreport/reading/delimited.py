@@ -107,7 +107,7 @@ class _Parser:
         if self.layout.separator == " ":
             return re.sub(rb"(?<![^\r\n ]) +| +(?=[\r\n]|\Z)", b"", text)
         separator = re.escape(self.layout.separator.encode())
-        return re.sub(rb'((?:^|(?<=[\r\n%b])) *)("(?:[^"]|"")*+")' % separator, rb"\2", text)
+        return re.sub(rb'((?:^|(?<=[\r\n%b])) *)("(?:[^"]|"")*+")' % separator, rb"\2", bytes(text))
 
     def _cells(self, text: bytes | memoryview, last: bool) -> tuple[list[Any], dict[Oddity, Array]]:
         unclosed = last and open_quote(bytes(text), len(text), self.layout.separator.encode()) is not None

@@ -247,6 +247,7 @@ def _validation_items(report: Report) -> list[Item]:
     parts |= {"Test" if validation.validation else "Held out": validation.test, "Baseline": validation.baseline}
     guess = "the training mean" if family == "linear" else "the base rate"
     about = f"By {validation.description}. The baseline predicts {guess} for the same held-out rows."
+    about += " Figures are pooled over the splits." if len(validation.splits) > 1 else ""
     about += " Errors are actual less predicted." if family == "linear" else ""
     items: list[Item] = [Paragraph(about), common.metrics_table(family, [(name, m) for name, m in parts.items() if m])]
     held = validation.test or validation.validation
@@ -307,7 +308,9 @@ def _check_card(report: Report, check: Check, given: set[str | None]) -> Card:
     if main := [
         (_TESTS.get(name) or sentence(name.replace("_", " ")), *tests[name]) for name in tests if "[" not in name
     ]:
-        items.append(Detail("Tests", [Table(("Test", "Statistic", "p"), main, "lrr")], unfolded=True))
+        items.append(
+            Detail("Tests", [Table(("Test", "Statistic", "p"), main, "lrr")], unfolded=bool(_plots(report, check.id)))
+        )
     if each := [(name.removeprefix("curvature[")[:-1], *tests[name]) for name in tests if "[" in name]:
         items.append(Detail("Curvature in each predictor", [Table(("Predictor", "Statistic", "p"), each, "lrr")]))
     after: list[Item] = [Findings(tried)] if tried else []

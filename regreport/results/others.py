@@ -68,8 +68,8 @@ class Shift(Value, frozen=True):
     """One figure in two reports. Those with a p-value are tested, and it is adjusted for their number."""
 
     name: str
-    old: Number
-    new: Number
+    old: int | Number
+    new: int | Number
     statistic: Number = None
     p_value: Number = None
     drifted: bool = False

@@ -7,7 +7,7 @@ import numpy as np
 
 from regreport.data.design import CELL, Batch
 from regreport.data.summaries import Array, total
-from regreport.models.metrics import Errors
+from regreport.models.metrics import BASELINE, Errors
 from regreport.results.report import METRIC_NAMES, Metrics, SplitResult, Spread, Validation
 from regreport.validation.folds import Folds
 from regreport.validation.splits import TEST, TRAIN, VALIDATION, Scheme, Split
@@ -75,7 +75,7 @@ def summarised(scheme: Scheme, scored: Sequence[Scored], family: str) -> Validat
         errors = {role: pooled(splits, role) for role in PARTS.values()}
         train, validation, test = map(metrics_of, errors.values())
         assert train
-        return SplitResult(name, train, validation, test, metrics_of(errors[last_role], -1))
+        return SplitResult(name, train, validation, test, metrics_of(errors[last_role], BASELINE))
 
     splits, whole = tuple(result(split.name, [split]) for split in scored), result("", scored)
     spread = []
