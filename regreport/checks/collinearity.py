@@ -12,6 +12,7 @@ from regreport.results.report import Test
 from regreport.wording import listed, number
 
 _WARN_FROM, _FAIL_FROM = 5, 10
+_MOST_COLUMNS_FOR_SVD = 1000
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,10 @@ def overlaps(fit: Fitted) -> list[Overlap]:
     return sorted(found, key=lambda overlap: -overlap.vif)
 
 
-def _condition_number(fit: Fitted) -> float:
+def _condition_number(fit: Fitted) -> float | None:
     """Of the centred and scaled columns, so that units and offsets play no part."""
+    if fit.solution.rank > _MOST_COLUMNS_FOR_SVD:
+        return None
     skip = int(fit.solution.has_intercept)
     r = fit.solution.r[skip:, skip:]
     return float(np.linalg.cond(r / np.linalg.norm(r, axis=0))) if r.size else 1.0

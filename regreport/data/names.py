@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from regreport.errors import InputError, did_you_mean
 from regreport.wording import listed, quoted, visible
@@ -13,6 +14,7 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", visible(text))
 
 
+@lru_cache(maxsize=50_000)
 def folded(text: str) -> str:
     """A key that is equal for spellings that differ only in padding, Unicode form or letter case."""
     return unicodedata.normalize("NFKC", visible(text)).casefold()

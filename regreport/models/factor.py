@@ -12,7 +12,7 @@ from regreport.data.summaries import Array
 # A column is aliased if the earlier ones explain all but this share of its length. NIST's Filip has a true 6e-8.
 ALIAS_TOLERANCE = 1e-8
 _ROUNDING = 2e-15
-# Cholesky squares the condition number, so this reciprocal leaves eleven digits at the very least.
+# Cholesky squares the condition number, so this reciprocal still leaves about eleven digits.
 _WELL_CONDITIONED = 3e-3
 
 
@@ -29,12 +29,13 @@ def triangle(rows: Array) -> Array:
 
 def _reduced_rows(rows: Array) -> Array:
     """The same R, by Cholesky where the rows are so well conditioned that it is as good. That is four times faster."""
-    if len(rows) >= 10 * rows.shape[1] >= 100:
+    if len(rows) >= 2 * rows.shape[1] >= 20 and rows.size >= 10_000:
         products = rows.T @ rows
         lengths = np.sqrt(np.diag(products))
         if lengths.all():
             r, failed = lapack.dpotrf(products / lengths / lengths[:, None])
-            if not failed and lapack.dtrcon(r)[0] > _WELL_CONDITIONED:
+            # The estimate is in the 1-norm, which overstates the condition of a wide matrix.
+            if not failed and lapack.dtrcon(r)[0] * max(len(r) / 40, 1) > _WELL_CONDITIONED:
                 upper: Array = r * lengths
                 return upper
     return triangle(rows)
@@ -86,9 +87,10 @@ class Reduction:
             between = (apart * np.sqrt(self.level_weights * share)[:, None])[self.level_weights * share > 0]
             means = self.level_means + apart * share[:, None]
             merged = replace(merged, pieces=(*merged.pieces, between), level_weights=weights, level_means=means)
-        if sum(map(len, merged.pieces)) > 4 * merged.pieces[0].shape[1]:
-            merged = replace(merged, pieces=(triangle(np.concatenate(merged.pieces)),))
-        return merged
+        return merged.compacted() if sum(map(len, merged.pieces)) > 10 * merged.pieces[0].shape[1] else merged
+
+    def compacted(self) -> "Reduction":
+        return replace(self, pieces=(_reduced_rows(np.concatenate(self.pieces)),))
 
     def factor(self, centre: Array, offset: float = 0.0) -> "Factor":
         rows = np.concatenate(self.pieces)
@@ -98,7 +100,7 @@ class Reduction:
             dummies = np.eye(len(narrow), levels)
             rows = np.hstack([narrow[:, :-1], dummies, narrow[:, -1:]])[:, [*np.argsort(self.positions), -1]]
             rows[: levels + 1] *= np.sqrt(self.level_weights)[:, None]
-        return Factor(triangle(rows), self.n, centre, offset)
+        return Factor(_reduced_rows(rows), self.n, centre, offset)
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,11 @@ class Factor:
 
     def solve(self, columns: Array) -> "Solution":
         """Least squares on these columns, dropping in order each one that the earlier ones explain."""
-        r = triangle(self.r[:, [*columns, -1]])
+        r = (
+            self.r
+            if len(columns) == len(self.centre) and (np.diff(columns) > 0).all()
+            else triangle(self.r[:, [*columns, -1]])
+        )
         kept = np.asarray(columns, int)
         while True:
             size = min(len(r), len(kept))

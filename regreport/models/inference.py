@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 
 from regreport.data.summaries import Array
 from regreport.models.factor import triangle, uncentred
@@ -24,10 +25,10 @@ class Covariance:
     df: int | None
 
 
-def covariance(fit: Fitted, sums: Sums | None, kind: str) -> Covariance:
+def covariance(fit: Fitted, sums: Sums, kind: str) -> Covariance:
     df = fit.df_resid if fit.linear else None
     sigma = np.sqrt(fit.dispersion)
-    if kind == "classical" or sums is None or not sigma:
+    if kind == "classical" or not sigma or not fit.solution.rank:
         return Covariance(kind, sigma * fit.solution.root, df)
     basis = fit.basis
     if kind == "hc3":
@@ -48,9 +49,9 @@ def covariance(fit: Fitted, sums: Sums | None, kind: str) -> Covariance:
     if sums.exact:
         # A row of leverage 1 has no residual, so it is given the variance of an average row.
         middle = middle + basis.expand_cross(sums.exact)
-    values, vectors = np.linalg.eigh(middle)
-    real = values > 1e-13 * values.max(initial=0)
-    return Covariance(kind, sigma * basis.root @ (vectors[:, real] * np.sqrt(values[real])), df)
+    # Pivoting copes with a singular middle, as fewer clusters than coefficients give.
+    upper, pivots, rank, _ = lapack.dpstrf(middle, tol=1e-13 * middle.diagonal().max())
+    return Covariance(kind, sigma * basis.root[:, pivots - 1] @ np.triu(upper[:rank]).T, df)
 
 
 @dataclass(frozen=True)

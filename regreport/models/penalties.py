@@ -92,7 +92,7 @@ def _descended(x: Array, y: Array, strengths: Array, lasso: float, ridge: float,
         Xy=x.T @ y if tall else None,
         coef_init=start,
         check_input=False,
-        tol=1e-6,
+        tol=1e-4,
     )[1]
     return path
 

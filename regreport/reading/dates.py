@@ -50,7 +50,7 @@ def parse_dates(shapes: Shapes, day_first: bool) -> Array:
     """Each cell's date, or NaN where it is none. `day_first` settles spellings such as 01/02/2024."""
     days = np.full(len(shapes.index), np.nan)
     for spelling in _SPELLINGS:
-        for shape, where, cells in shapes.groups(spelling):
+        for shape, where, cells in shapes.groups(spelling, zeros_matter=False):
             match = spelling.fullmatch(shape)
             assert match
             days[where] = _days(match, cells, day_first)

@@ -80,11 +80,12 @@ def _attempt(
     for name, given in header.repeated.items():
         notes.append(Note("warning", f"The header has {quoted(name)} more than once: here they are {listed(given)}."))
     table = Table(blocks, columns, rows, origin, header, (*heading.notes, *notes))
+    times = matches(request.options.time or "", header.names)
     for name, info in columns.items():
         if contexts[name].kind == "categorical":
             table = table.as_categorical(name, most=np.inf if contexts[name].any_number_of_levels else limits.LEVELS)
         elif contexts[name].kind != "numeric" and not contexts[name].is_target and info.kind == "numeric":
-            table = with_numbered_dates(table, info, name in matches(request.options.time or "", header.names))
+            table = with_numbered_dates(table, info, name in times)
     return table
 
 

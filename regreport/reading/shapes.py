@@ -42,10 +42,13 @@ class Shapes:
         matched[list(self.matching(pattern))] = True
         return matched.take(self.index)
 
-    def groups(self, pattern: re.Pattern[str]) -> Iterator[tuple[str, Array, Any]]:
+    def groups(self, pattern: re.Pattern[str], zeros_matter: bool = True) -> Iterator[tuple[str, Array, Any]]:
         """Each matching shape, with the positions of its cells and the cells themselves."""
+        alike: dict[str, list[int]] = {}
         for position, shape in self.matching(pattern).items():
-            where = np.flatnonzero(self.index == position)
+            alike.setdefault(shape if zeros_matter else shape.replace("0", "9"), []).append(position)
+        for shape, positions in alike.items():
+            where = np.flatnonzero(np.isin(self.index, positions))
             yield shape, where, self._cells.take(where)
 
 

@@ -1,7 +1,9 @@
 """One partition's rows, reduced cell by cell, from which any of its training sets is put together."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,13 @@ from regreport.models.families import Family
 from regreport.models.training import Trainer
 from regreport.validation.splits import PIECES, TRAIN, UNUSED, VALIDATION, Partition, Split
 
-_CACHED_FACTOR_CELLS = 8_000_000
+_CACHED_CELLS = 4_000_000
+
+
+def _remember(cache: dict[Any, Any], key: object, value: object, most: int) -> None:
+    while cache and len(cache) >= most:
+        del cache[next(iter(cache))]
+    cache[key] = value
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,7 @@ class Folds:
         self.partition, self.family, self.intercept = partition, family, intercept
         self._offset = offset
         self._factors: dict[bytes, Factor] = {}
+        self._groups: dict[tuple[int, ...], Reduction] = {}
         cells = len(partition.splits[0].roles)
         sizes = {codes_key(encoding.variables[name]): len(lookup) for name, lookup in encoding.lookups.items()}
 
@@ -63,13 +72,21 @@ class Folds:
         return [int(cell) for cell in np.flatnonzero(cells & (self.sizes > 0))]
 
     def factor(self, cells: Array) -> Factor:
-        if (key := cells.tobytes()) in self._factors:
-            return self._factors[key]
-        reduction: Reduction = total(self._cells[cell][0] for cell in self._filled(cells))
-        factor = reduction.factor(self.design.encoding.centre, self._offset)
-        if (len(self._factors) + 1) * factor.r.size < _CACHED_FACTOR_CELLS:
-            self._factors[key] = factor
-        return factor
+        if (key := cells.tobytes()) not in self._factors:
+            # The training sets of one inner cross-validation are all made of the same few pieces.
+            by_piece = defaultdict(list)
+            for cell in self._filled(cells):
+                by_piece[cell % self.partition.pieces].append(cell)
+            reduction: Reduction = total(self._merged(tuple(group)) for group in by_piece.values())
+            factor = reduction.factor(self.design.encoding.centre, self._offset)
+            _remember(self._factors, key, factor, _CACHED_CELLS // factor.r.size)
+        return self._factors[key]
+
+    def _merged(self, cells: tuple[int, ...]) -> Reduction:
+        if cells not in self._groups:
+            reduction: Reduction = total(self._cells[cell][0] for cell in cells)
+            _remember(self._groups, cells, reduction.compacted(), PIECES)
+        return self._groups[cells]
 
     def trainer(self, cells: Array) -> Trainer:
         design = self.design.where(lambda block: cells[block.columns[CELL]])

@@ -50,6 +50,8 @@ class Units:
         return Units(key, *distinct_values(blocks, key))
 
     def index(self, block: Block) -> Array:
+        if self.key == CLUSTER and self.values[-1] == len(self.values) - 1 and self.values.dtype.kind == "i":
+            return block.columns[CLUSTER]
         return np.searchsorted(self.values, block.columns[self.key])
 
     def ranks(self, seed: int) -> Array:
