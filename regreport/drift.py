@@ -171,7 +171,8 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
         yield Note("info", "The typical prediction is each model's for the same row: the old data's average one.")
         yield Note(
             "info",
-            f"{count(family, 'figure')} were tested on robust errors, with a {alpha:.0%} chance in all of a false alarm.",
+            f"{count(family, 'figure')} were tested on robust errors, with a "
+            f"{alpha:.0%} chance in all of a false alarm.",
         )
         text = (
             "The tests assume independent samples. If the new data are the old with rows appended, they are too "

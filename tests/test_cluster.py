@@ -2,10 +2,12 @@
 
 import contextvars
 import socket
+import subprocess
 import sys
+from contextlib import closing
 
 import pytest
-from distributed import LocalCluster
+from distributed import Client
 from pytest import approx
 from support import cli, rents, sales
 
@@ -13,12 +15,49 @@ import regreport
 from regreport import progress
 
 
+class Cluster:
+    def __init__(self, folder):
+        self._folder, self._processes = folder, []
+        self._start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
+        self.client = Client(scheduler_file=str(folder / "scheduler.json"), timeout=60, set_as_default=False)
+        self.address, self.workers = self.client.scheduler.address, {}
+
+    def _start(self, role, *options):
+        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1", "--no-dashboard"]
+        command += ["--scheduler-file", self._folder / "scheduler.json", *options]
+        self._processes.append(subprocess.Popen(command, cwd=self._folder, stderr=subprocess.DEVNULL))
+        return self._processes[-1]
+
+    def with_two_workers(self):
+        while len(self.workers) < 2:
+            name = f"worker{len(self._processes)}"
+            options = "--no-nanny", "--nthreads", "1", "--dashboard-address", "127.0.0.1:0", "--name", name
+            self.workers[name] = self._start("worker", *options)
+        self.client.wait_for_workers(2, timeout=60)
+        return self
+
+    def kill_the_fullest_worker(self):
+        held = self.client.has_what()
+        fullest = max(held, key=lambda address: len(held[address]))
+        assert held[fullest]
+        self.workers.pop(self.client.scheduler_info()["workers"][fullest]["name"]).kill()
+
+    def close(self):
+        self.client.close()
+        for process in self._processes:
+            process.kill()
+            process.wait()
+
+
 @pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
-    ) as running:
-        yield running
+def running(tmp_path_factory):
+    with closing(Cluster(tmp_path_factory.mktemp("cluster"))) as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(running):
+    return running.with_two_workers()
 
 
 def parts(frame, folder, extension):
@@ -43,30 +82,26 @@ def figures(report):
 )
 def test_a_cluster_gives_the_local_results(cluster, tmp_path, make, extension, options):
     pattern = parts(make(2000), tmp_path, extension)
-    local, remote = (
-        regreport.fit(pattern, scheduler=address, **options) for address in (None, cluster.scheduler_address)
-    )
+    local, remote = (regreport.fit(pattern, scheduler=address, **options) for address in (None, cluster.address))
     assert figures(remote) == approx(figures(local), rel=1e-9)
     assert (remote.data, remote.verdict) == (local.data, local.verdict)
 
 
 def test_a_worker_can_be_killed_midway(cluster, tmp_path):
-    pattern, killed = parts(rents(2000), tmp_path, "csv"), []
+    pattern = parts(rents(2000), tmp_path, "csv")
 
     def kill_a_worker_that_holds_rows(label, done, total):
-        if label == "Checking" and not killed:
-            holder = max(cluster.scheduler.workers.values(), key=lambda worker: worker.nbytes)
-            killed.append(next(nanny for nanny in cluster.workers.values() if nanny.worker_address == holder.address))
-            killed[0].process.process._process.kill()
+        if label == "Checking" and len(cluster.workers) == 2:
+            cluster.kill_the_fullest_worker()
 
     def run():
         progress.listener.set(kill_a_worker_that_holds_rows)
-        return regreport.fit(pattern, target="rent", scheduler=cluster.scheduler_address)
+        return regreport.fit(pattern, target="rent", scheduler=cluster.address)
 
     assert figures(contextvars.copy_context().run(run)) == approx(
         figures(regreport.fit(pattern, target="rent")), rel=1e-9
     )
-    assert killed
+    assert len(cluster.workers) == 1
 
 
 def test_an_unreachable_scheduler_or_a_missing_extra_is_a_clear_error(tmp_path, monkeypatch):

@@ -210,7 +210,7 @@ def test_several_files_are_one_table_and_rows_keep_their_file(tmp_path):
     without = regreport.fit(tmp_path / "*.csv", target="rent", exclude_rows="part 10.csv:16")
     assert estimates(without) == approx(least_squares(CLEAN.drop(44)), rel=1e-9)
     saved(CLEAN.drop(columns="km"), tmp_path, "part 11.csv")
-    with pytest.raises(InputError, match='same columns.*"km"'):
+    with pytest.raises(InputError, match=r'same columns.*"km"'):
         regreport.fit(tmp_path / "*.csv", target="rent")
 
 

@@ -225,7 +225,10 @@ def test_an_interrupted_run_leaves_nothing_behind(tmp_path, sent):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys; from regreport.cli.main import run; run(['fit', '--help']); print(sorted({'numpy', 'pyarrow'} & set(sys.modules)))"
+    code = (
+        "import sys; from regreport.cli.main import run; run(['fit', '--help']); "
+        "print(sorted({'numpy', 'pyarrow'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("[]\n")
 
 

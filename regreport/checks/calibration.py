@@ -46,5 +46,8 @@ def calibration(evidence: Evidence) -> Outcome:
     if status == "pass":
         text = f"Predicted probabilities match the observed rates to within {figures}."
         return Outcome(status, all_clear(evidence, smallest_p(test), text, text), tests=tests)
-    summary = f"Predicted probabilities miss the observed rates by {figures}. This harms them as probabilities, more than as a ranking."
+    summary = (
+        f"Predicted probabilities miss the observed rates by {figures}. This harms "
+        "them as probabilities, more than as a ranking."
+    )
     return Outcome(status, summary, "Look for a missed curve or interaction.", tests)

@@ -39,7 +39,10 @@ def constant_variance(evidence: Evidence) -> Outcome:
         summary = all_clear(evidence, p_value, fine, f"The size of the errors varies too little to matter ({figures}).")
         return Outcome(status, summary, tests=tests)
     rising = centred[E2, F] / np.sqrt(centred[E2, E2] * centred[F, F]) > 2 / np.sqrt(n)
-    finding = f"The errors are larger {'where the prediction is higher' if rising else 'for some rows than for others'} ({figures})."
+    finding = (
+        "The errors are larger "
+        f"{'where the prediction is higher' if rising else 'for some rows than for others'} ({figures})."
+    )
     if evidence.se != "classical":
         summary = f"{finding} The robust standard errors allow for that, so it harms only prediction intervals."
         return Outcome("warn", summary, "Model the log of the target, or use --weights.", tests)

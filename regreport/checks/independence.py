@@ -43,7 +43,10 @@ def independence(evidence: Evidence) -> Outcome:
         summary = f"{finding} This harms p-values and intervals{', which are too narrow' if statistic < 2 else ''}."
         return Outcome(status, summary, "Use --se hac, or add a trend or a seasonal term.", tests)
     if sorter := _sorted_by(evidence):
-        summary = f"{finding} The file looks sorted by {sorter}, which alone can do that. If the order is time, it harms p-values."
+        summary = (
+            f"{finding} The file looks sorted by {sorter}, which alone can do "
+            "that. If the order is time, it harms p-values."
+        )
     else:
         summary = f"{finding} If the rows are in time order or come in groups, this harms p-values and intervals."
     return Outcome("warn", summary, "--time names a real order, and --cluster names groups.", tests)

@@ -30,7 +30,8 @@ def _one_sided_levels(evidence: Evidence) -> list[str]:
                 level = variable.levels[encoding.lookups[variable.name][code]]
                 how = "always" if events[code] else "never"
                 found.append(
-                    f"{evidence.target} is {how} {evidence.event} where {variable.name} is {level} ({count(rows[code], 'row')})"
+                    f"{evidence.target} is {how} {evidence.event} where {variable.name} "
+                    f"is {level} ({count(rows[code], 'row')})"
                 )
     return found
 
@@ -52,4 +53,7 @@ def _separating_terms(evidence: Evidence) -> str:
         if separates(rest := [other for other in terms if other != term]):
             terms = rest
     together = "alone tells" if len(terms) == 1 else "together tell"
-    return f"{listed(terms[::-1])} {together} without error whether {evidence.target} is {evidence.event}, for some rows or all"
+    return (
+        f"{listed(terms[::-1])} {together} without error whether {evidence.target} "
+        f"is {evidence.event}, for some rows or all"
+    )

@@ -7,7 +7,8 @@ from regreport.data.table import ColumnInfo
 from regreport.wording import count, percent
 
 _ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid|zip|zip\W?code|post(al)?\W?code)|id[\W_].*|unnamed: ?0|row\W?names?|.*아이디)|.*[a-z](Id|ID)"
+    r"(?i:(.*[\W_])?(id|uuid|guid|zip|zip\W?code|post(al)?\W?code)|id[\W_].*|unnamed: ?0|row\W?names?|.*아이디)"
+    r"|.*[a-z](Id|ID)"
 )
 _COUNTER_NAME = re.compile(
     r"(.*[\W_])?(no\.?|nr\.?|num|number|index|idx|key|row|obs|case|serial)|.*(#|번호|순번)", re.I

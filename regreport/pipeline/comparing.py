@@ -260,7 +260,10 @@ def _verdict(
     if len(methods) and shares.max() > max(0.2, 25 * study.spec.options.repeats / errors.n):
         at, origin, options = int(shares.argmax()), study.spec.table.origin, study.spec.options
         key = origin.row_key(errors.worst.row[at])
-        text = f"Row {key} alone makes up about {percent(min(shares[at], 1), 2)} of {methods[at]}'s held-out loss, so it drives the spread. Check it."
+        text = (
+            f"Row {key} alone makes up about {percent(min(shares[at], 1), 2)} of {methods[at]}'s "
+            "held-out loss, so it drives the spread. Check it."
+        )
         without = options.but(exclude_rows=(*options.exclude_rows, key))
         findings.append(Finding("warn", text, command_line(origin.files, without, "compare")))
     if recommended.method == "baseline":

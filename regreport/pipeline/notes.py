@@ -92,7 +92,8 @@ def model_notes(analysed: Analysed, aliased: dict[int, str]) -> Iterator[Note]:
         )
     if evidence and evidence.sums.exact_rows.count and analysed.has_inference:
         text = (
-            f"Leverage is 1 in {evidence.origin.rows_text(evidence.sums.exact_rows)}: the fit passes through such a row "
+            f"Leverage is 1 in {evidence.origin.rows_text(evidence.sums.exact_rows)}: "
+            "the fit passes through such a row "
             "whatever its value. Robust errors give it an average variance."
         )
         yield Note("info", text)
@@ -138,7 +139,10 @@ def _method_notes(analysed: Analysed) -> Iterator[Note]:
     if options.method == "mape":
         yield Note("info", "Minimising MAPE favours low predictions; a positive ME shows by how much.")
     if study.family.transform:
-        text = f"Predictions and their errors are in the units of {study.spec.target}, corrected for the bias of transforming back."
+        text = (
+            f"Predictions and their errors are in the units of {study.spec.target}, "
+            "corrected for the bias of transforming back."
+        )
         yield Note("info", text)
     if study.se == "hac":
         order = f"{study.spec.steering['time']} order" if options.time else "file order"

@@ -153,7 +153,10 @@ def _loss_notes(losses: dict[tuple[str, str], Examples[int]], lost: int, rows: i
             ),
             12,
         )
-        text = f"{count(lost, 'row')} of {rows:,} ({percent(lost / rows, 2)}) went unused. Values are missing for {by_column}."
+        text = (
+            f"{count(lost, 'row')} of {rows:,} ({percent(lost / rows, 2)}) went "
+            f"unused. Values are missing for {by_column}."
+        )
         many = lost > rows / 10
         notes.append(
             Note("warning" if many else "info", text + " If they differ from the rest, so may the results." * many)

@@ -124,11 +124,17 @@ def _described(analysed: Analysed, evidence: Evidence, deletion: Deletion) -> st
         )
     if cell:
         shown = evidence.columns[cell.column].shown
-        return f"{row}, where {cell.column} is {shown(cell.value)} (its usual range is {shown(cell.low)} to {shown(cell.high)})"
+        return (
+            f"{row}, where {cell.column} is {shown(cell.value)} (its usual range "
+            f"is {shown(cell.low)} to {shown(cell.high)})"
+        )
     actual, fitted = deletion.row.columns[spec.target][0], deletion.row.columns[FIT]
     if not evidence.fit.linear:
         return f"{row}, where {spec.target} is {evidence.columns[spec.target].shown(actual)} against long odds"
-    return f"{row}, where {evidence.target} is {exact(deletion.row.columns[RESPONSE][0], 7)} and the fit gives {number(fitted[0])}"
+    return (
+        f"{row}, where {evidence.target} is {exact(deletion.row.columns[RESPONSE][0], 7)} "
+        f"and the fit gives {number(fitted[0])}"
+    )
 
 
 def _sensitivity(

@@ -33,7 +33,8 @@ def sentences(study: Study, encoding: Encoding, estimates: list[float]) -> list[
                 found.append("The model gives this no weight.")
             elif variable is None:
                 found.append(
-                    f"How the link with one of {listed(term.variables)} shifts with the other{'s' * (len(term.variables) > 2)}."
+                    f"How the link with one of {listed(term.variables)} shifts with "
+                    f"the other{'s' * (len(term.variables) > 2)}."
                 )
             elif related or variable.degree > 1:
                 found.append(
@@ -85,10 +86,16 @@ def _outcome(study: Study, change: float) -> str:
             else f"{percent(abs(np.expm1(change)))} {direction} {what}"
         )
     if spec.outcomes:
-        return f"a chance of {spec.target} being {spec.outcomes[1]} that is {number(100 * abs(change), 3)} points {direction}"
+        return (
+            f"a chance of {spec.target} being {spec.outcomes[1]} that is "
+            f"{number(100 * abs(change), 3)} points {direction}"
+        )
     in_percent = study.family.transform in ("log", "log1p")
     name = {"log": spec.target, "log1p": f"{spec.target} + 1"}.get(
         study.family.transform or "", spec.formula.response.name
     )
     article = "an" if name[:1].lower() in "aeio" else "a"
-    return f"{article} {name} {percent(abs(np.expm1(min(change, 700)))) if in_percent else number(abs(change))} {direction}"
+    return (
+        f"{article} {name} {percent(abs(np.expm1(min(change, 700)))) if in_percent else number(abs(change))} "
+        f"{direction}"
+    )

@@ -219,13 +219,19 @@ def _why_no_target(spec: Specification, info: ColumnInfo) -> str:
     if info.not_numeric:
         return f"In the target {name}, {info.not_numeric}. {_odd_cells_advice(info)}"
     if info.kind == "numeric":
-        return f"Logistic regression needs a target with 2 values, but {name} has more. Leave out --family if it is a quantity."
+        return (
+            f"Logistic regression needs a target with 2 values, but {name} has "
+            "more. Leave out --family if it is a quantity."
+        )
     if info.kind == "categorical":
         return (
             f"The target must be numbers or have 2 values, but {name} has {len(info.levels):,} "
             f"({listed(map(quoted, info.levels), 4)}). --event VALUE sets one against the rest."
         )
-    return f"The target must be numbers or have 2 values, but {name} holds {'dates' if info.kind == 'date' else 'free text'}."
+    return (
+        f"The target must be numbers or have 2 values, but {name} holds "
+        f"{'dates' if info.kind == 'date' else 'free text'}."
+    )
 
 
 def _event(levels: tuple[str, ...], given: str | None) -> str:

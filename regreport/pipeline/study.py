@@ -161,5 +161,8 @@ def why_unfit(study: Study, method: str, rows: int) -> str | None:
     if method in ABSOLUTE_LOSSES and study.family.transform:
         return f"--method {method} minimises errors in the target's own units, so it cannot take a transformed target."
     if method == "mape" and (zeros := study.design.blocks.summarise(lambda b: int((b.columns[RESPONSE] == 0).sum()))):
-        return f"--method mape divides by the target, and {quoted(study.spec.target)} is zero in {count(zeros, 'row')}. Use --method mae."
+        return (
+            f"--method mape divides by the target, and {quoted(study.spec.target)} is "
+            f"zero in {count(zeros, 'row')}. Use --method mae."
+        )
     return None

@@ -48,7 +48,7 @@ def plain_coefficients(study: Study, trainer: Trainer, beta: Array) -> list[Coef
 
 
 def effect_scales(study: Study, factor: Factor) -> Array:
-    """What turns a coefficient into a standardized one: standard deviations of the target, or log-odds, for one of x."""
+    """What standardizes each coefficient: to SDs of the target, or to log-odds, for one SD of its column."""
     sample_size = np.sqrt(factor.n / (factor.n - 1))
     scales = factor.spreads[:-1] * (1 / factor.spreads[-1] if study.family.name == "linear" else sample_size)
     return np.concatenate([[np.nan], scales[1:]])

@@ -78,7 +78,10 @@ def _headline(checks: Sequence[Check], sensitivity: Sequence[Sensitivity], warni
             [change.name for change in first.changes],
             f"row{'s' * (len(first.rows) > 1)} {listed(first.rows)}",
         )
-        return f"Check {rows} first: what this model says of {listed(names, 3)} hangs on {'them' if len(first.rows) > 1 else 'it'}."
+        return (
+            f"Check {rows} first: what this model says of {listed(names, 3)} hangs "
+            f"on {'them' if len(first.rows) > 1 else 'it'}."
+        )
     if failed:
         harmed = dict.fromkeys(_AT_RISK[check.id] for check in checks if check.status == "fail")
         tally = f"{len(failed)} of {len(checks)} checks {'fails' if len(failed) == 1 else 'fail'}"
@@ -86,7 +89,10 @@ def _headline(checks: Sequence[Check], sensitivity: Sequence[Sensitivity], warni
     if skill.status == "warn":
         return "No check fails, but the model does not show that it can predict new rows."
     if warned or warnings:
-        return f"Usable with care: no check fails, but see {listed([*warned, *['the notes on the data'] * bool(warnings)])}."
+        return (
+            "Usable with care: no check fails, but see "
+            f"{listed([*warned, *['the notes on the data'] * bool(warnings)])}."
+        )
     if skipped := sum(check.status == "skipped" for check in checks):
         return f"No check fails, but {skipped} of {len(checks)} could not be run."
     return f"Sound: all {len(checks)} checks pass."
@@ -116,7 +122,10 @@ def _best_remedies(checks: Sequence[Check]) -> Iterator[Finding]:
     helpful = {r.description: r for check in checks[::-1] for r in check.remedies if r.recommended}.values()
     best, *others = sorted((r for r in helpful if r.after != r.before), key=lambda r: r.after or 0) or [None]
     if best:
-        text = f"Try {best.description}: held-out {METRIC_LABELS[best.metric]} goes from {number(best.before)} to {number(best.after)}"
+        text = (
+            f"Try {best.description}: held-out {METRIC_LABELS[best.metric]} goes from "
+            f"{number(best.before)} to {number(best.after)}"
+        )
         text += " on a sample." if best.on_sample else "."
         if lower := [f"{r.description} ({number(r.after)})" for r in others if (r.after or 0) < (r.before or 0)]:
             text += f" It also falls on {listed(lower, 3, last='or')}."

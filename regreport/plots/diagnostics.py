@@ -196,7 +196,10 @@ class Diagnostics:
             layer("points", x, y),
             layer("marks", x[top], y[top], labels=labels, tone="accent"),
         )
-        reading = "Rows far right are unusual in their predictors; far up or down, in their outcome. Both at once sways the fit"
+        reading = (
+            "Rows far right are unusual in their predictors; far up or down, "
+            "in their outcome. Both at once sways the fit"
+        )
         reading += ", strongly so beyond the dashed lines (Cook's distance 1)." if near.any() else "."
         return Plot(
             "leverage", "influence", "Residuals against leverage", reading, "Leverage", "Standardized residual", layers

@@ -35,7 +35,10 @@ def effects(coefficients: Sequence[Coefficient], linear: bool, alpha: float) -> 
     values, estimates, low, high = np.array([(c.standardized, c.estimate, c.ci_low, c.ci_high) for c in shown], float).T
     tested = not np.isnan(low).all()
     layers = intervals(values, low * values / estimates, high * values / estimates, ~(low * high <= 0))
-    reading = f"How much {'the target differs' if linear else 'the log-odds differ'} with one standard deviation of each predictor."
+    reading = (
+        f"How much {'the target differs' if linear else 'the log-odds differ'} "
+        "with one standard deviation of each predictor."
+    )
     reading += f" Bars are {level(alpha)} intervals; a hollow point's interval includes zero." if tested else ""
     title = "Standardized effects" + (f", the {len(shown)} largest" if len(ranked) > len(shown) else "")
     label = "Standard deviations of the target" if linear else "Log-odds"

@@ -25,7 +25,7 @@ class Levels:
 
 
 def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = False) -> Levels:
-    """Merge spellings that differ in padding, Unicode form, case or a closing full stop, and sort the levels as R does."""
+    """Merge spellings that differ in padding, Unicode form, case or a closing full stop, and sort as R does."""
     shown = {spelling: text for spelling in spellings if (text := tidy(spelling))}
     cased: Counter[str] = Counter()
     for spelling, text in shown.items():

@@ -26,7 +26,8 @@ _MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "skipped": "➖", "try
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore inside a word, and brackets with no link target after them, are plain text already.
 _SYNTAX = re.compile(
-    r"[\\`*|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|(?<=\])[(\[]|!(?=\[)|\[(?=[\^ x])|^[#+=]|^-(?= |-)|(?<=^\d)\.(?= )"
+    r"[\\`*|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|(?<=\])[(\[]|!(?=\[)|\[(?=[\^ x])"
+    r"|^[#+=]|^-(?= |-)|(?<=^\d)\.(?= )"
 )
 # A word joiner stops a name from becoming a link, a mention, an issue or an emoji.
 _AUTOMATIC = re.compile(

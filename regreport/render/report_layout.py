@@ -44,7 +44,10 @@ def report_document(report: Report) -> Document:
     method = "" if model.method == "plain" else f", {model.method}"
     method += f", λ = {number(model.lambda_)}" if model.lambda_ is not None else ""
     target = model.predictor.response.name + (f" = {model.event}" if model.event else "")
-    subtitle = f"{sentence(model.family)} regression of {target}{method} · {data.file} · {data.rows_used:,} of {count(data.rows_read, 'row')}"
+    subtitle = (
+        f"{sentence(model.family)} regression of {target}{method} · {data.file} · "
+        f"{data.rows_used:,} of {count(data.rows_read, 'row')}"
+    )
     sections = present(
         common.requirements_section(report.requirements),
         _effects(report),
