@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NoReturn
 import typer
 
 from regreport import __version__
-from regreport.cli.parameters import with_options
+from regreport.cli.parameters import GroupedHelp, with_options
 from regreport.errors import InputError
 from regreport.options import check_fit, check_target, parse_methods, parse_options
 from regreport.wording import visible
@@ -26,7 +26,7 @@ app = typer.Typer(
 )
 
 Data = Annotated[
-    list[str], typer.Argument(metavar="DATA...", help="CSV, TSV, .gz, .xlsx or Parquet files, or - for standard input.")
+    list[str], typer.Argument(metavar="DATA", help="CSV, TSV, .gz, .xlsx or Parquet files, or - for standard input.")
 ]
 Outputs = Annotated[
     list[Path] | None,
@@ -53,7 +53,7 @@ def regreport(
     """Turn a raw CSV into a regression report that a statistician would sign. To see one, run: regreport demo"""
 
 
-@app.command(epilog="Example: regreport fit cars.csv -y Price -o report.html")
+@app.command(cls=GroupedHelp, epilog="Example: regreport fit cars.csv -y Price -o report.html")
 @with_options(*_ANALYSIS, "CI")
 def fit(
     data: Data, output: Outputs = None, format: Shown = "text", plots: Plots = None, quiet: Quiet = False, **given: Any
@@ -65,7 +65,7 @@ def fit(
     raise typer.Exit(commands.fit(data, options, commands.Delivery(output or [], format, quiet, plots)))
 
 
-@app.command(epilog="Example: regreport inspect cars.csv")
+@app.command(cls=GroupedHelp, epilog="Example: regreport inspect cars.csv")
 @with_options("Reading", "Scale", but=("exclude_rows",))
 def inspect(data: Data, output: Outputs = None, format: Shown = "text", quiet: Quiet = False, **given: Any) -> None:
     """Show how a file is read, and each column's role."""
@@ -75,15 +75,19 @@ def inspect(data: Data, output: Outputs = None, format: Shown = "text", quiet: Q
     commands.inspect(data, options, commands.Delivery(output or [], format, quiet))
 
 
-@app.command(epilog="Example: regreport compare cars.csv -y Price --methods plain,stepwise,lasso")
+@app.command(cls=GroupedHelp, epilog="Example: regreport compare cars.csv -y Price --methods plain,stepwise,lasso")
 @with_options(*_ANALYSIS, but=("method", "se"))
 def compare(
     data: Data,
     methods: Annotated[
-        list[str] | None, typer.Option("--methods", metavar="A,B", help="The methods to run. Default: all.")
+        list[str] | None,
+        typer.Option("--methods", metavar="A,B", help="The methods to run. Default: all.", rich_help_panel="Method"),
     ] = None,
     metric: Annotated[
-        str | None, typer.Option("--metric", metavar="NAME", help="What to rank by. Default: rmse or log_loss.")
+        str | None,
+        typer.Option(
+            "--metric", metavar="NAME", help="What to rank by. Default: rmse or log_loss.", rich_help_panel="Method"
+        ),
     ] = None,
     output: Outputs = None,
     format: Shown = "text",
@@ -99,7 +103,7 @@ def compare(
     commands.compare(data, options, asked, metric, commands.Delivery(output or [], format, quiet, plots))
 
 
-@app.command(epilog="Example: regreport predict report.json new_cars.csv -o priced.csv")
+@app.command(cls=GroupedHelp, epilog="Example: regreport predict report.json new_cars.csv -o priced.csv")
 @with_options("Reading", but=("categorical", "numeric", "exclude_rows"))
 def predict(
     report: Annotated[Path, typer.Argument(metavar="REPORT.json", help="A report saved by fit.")],

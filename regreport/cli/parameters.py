@@ -5,10 +5,25 @@ from collections.abc import Callable, Collection
 from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand
 
 from regreport.options import Option, all_options
 
 F = TypeVar("F", bound=Callable[..., None])
+
+
+class GroupedHelp(TyperCommand):
+    """Options under headings. typer does that only through rich, which would double the time that --help takes."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            usual = "Arguments" if parameter.param_type_name == "argument" else "Output"
+            if record := parameter.get_help_record(ctx):
+                groups.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(record)
+        for title, records in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
 
 
 def with_options(*groups: str, but: Collection[str] = ()) -> Callable[[F], F]:
