@@ -1,6 +1,6 @@
 """An unpenalised fit of either family, in the one form that inference and the checks need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,12 @@ from regreport.data.design import Batch, Design
 from regreport.data.encoding import Encoding
 from regreport.data.summaries import Array
 from regreport.models.basis import Basis
-from regreport.models.factor import Factor, Reduction, Solution
+from regreport.models.factor import Factor, Reduction, Solution, solve_upper
 from regreport.models.families import Family
 from regreport.models.logistic import LogisticTrainer
 from regreport.models.training import Trainer
+
+_REFINED_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,25 @@ def reduced(design: Design, offset: float) -> Factor:
     return design.summarise(reduce).factor(design.encoding.centre, offset)
 
 
+def _refined(solution: Solution, design: Design) -> Solution:
+    """One correction in extended precision, where it is cheap. It gains a digit on NIST's Wampler5."""
+    beta = solution.beta
+    if solution.factor.n * len(beta) > _REFINED_CELLS:
+        return solution
+
+    def pull(batch: Batch) -> Array:
+        x = batch.x.full().astype(np.longdouble)
+        left: Array = ((batch.y - x @ beta) * (1 if batch.weights is None else batch.weights)) @ x
+        return left
+
+    left = design.summarise(pull)[solution.columns].astype(float)
+    return replace(solution, qty=solution.qty + solve_upper(solution.r, left, transposed=True))
+
+
 def fit_model(family: Family, trainer: Trainer) -> Fitted:
     solution = trainer.factor.solve(trainer.all_columns)
     if not isinstance(trainer, LogisticTrainer):
+        solution = _refined(solution, trainer.design)
         return Fitted(family, trainer, solution.beta, solution, solution.sse)
     estimate = trainer.estimate(solution.columns)
     return Fitted(family, trainer, estimate.beta, estimate.solution, estimate.deviance, estimate.firth)

@@ -194,7 +194,9 @@ def _with_family(spec: Specification) -> Specification:
     if len(info.levels) == 1 or info.low == info.high:
         raise InputError(f"The target {name} is constant, so there is nothing to explain.")
     plain = response.expression.op == "column"
-    binary = plain and info.kind != "text" and (info.two_valued or options.event is not None)
+    # Among a handful of rows, a quantity can have only two values by chance.
+    by_chance = info.kind == "numeric" and info.present < 5 and (info.low, info.high) != (0, 1) and not options.family
+    binary = plain and info.kind != "text" and ((info.two_valued and not by_chance) or options.event is not None)
     if info.kind == "numeric" and (options.family == "linear" or not (binary or options.family)):
         if options.event is not None:
             raise InputError("--event names an outcome of a logistic model, and this one is linear.")
