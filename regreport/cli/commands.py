@@ -7,8 +7,8 @@ from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Literal
 
-from regreport.cli import warmup
 from regreport.cli.output import Delivery, deliver, progress_shown, tell, to_standard_output
+from regreport.cli.pages import page_maker
 from regreport.files import check_outputs, load_report, make_folder, whole_file
 from regreport.options import Analysis
 from regreport.reading.sources import Source, find_files, opened_sources
@@ -47,10 +47,9 @@ def fit(data: Sequence[str], options: Analysis, delivery: Delivery) -> int:
 
     parse_rules(options.require)
     paths = _checked(data, "fit", delivery)
-    with warmup.page_maker(delivery.has_page) as make_page:
+    with page_maker(delivery.has_page) as make_page:
         from regreport.pipeline import run
 
-        warmup.import_meanwhile("statsmodels.regression.linear_model")
         with _working_on(paths, delivery.quiet) as sources:
             result = run.fit(sources, options)
         deliver(result, delivery, make_page)
@@ -70,7 +69,7 @@ def compare(
     data: Sequence[str], options: Analysis, methods: Sequence[str], metric: str | None, delivery: Delivery
 ) -> None:
     paths = _checked(data, "compare", delivery)
-    with warmup.page_maker(delivery.has_page) as make_page:
+    with page_maker(delivery.has_page) as make_page:
         from regreport.pipeline import run
 
         with _working_on(paths, delivery.quiet) as sources:

@@ -197,6 +197,8 @@ def main() -> NoReturn:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Importing makes a great many objects and no garbage.
     gc.set_threshold(500_000, 20, 100)
+    # Threads that work on blocks need the interpreter often, though only for a moment.
+    sys.setswitchinterval(2e-4)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

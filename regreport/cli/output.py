@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from regreport import progress
-from regreport.cli.warmup import PageMaker, page_here
+from regreport.cli.pages import PageMaker, page_here
 from regreport.errors import InputError
 from regreport.files import write_files
 from regreport.render import formats

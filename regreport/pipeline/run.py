@@ -1,7 +1,9 @@
 """The commands that read data, as functions. The command line and the Python API both call these."""
 
+import importlib
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -34,10 +36,26 @@ from regreport.results.others import Comparison, Groups, Inspection
 from regreport.results.report import Metrics, Report
 
 T = TypeVar("T")
+_LARGE_BYTES = 4 * 2**20
 
 
 @contextmanager
-def _table(sources: Sequence[Source], request: Request, wanted: Wanted | None) -> Iterator[Table]:
+def _imported_meanwhile(sources: Sequence[Source], libraries: Sequence[str]) -> Iterator[None]:
+    """Parsing a large file leaves the interpreter free to import what comes next.
+
+    It is waited for, because two threads that import parts of one library can each see the other's half done.
+    """
+    large = sum(source.path.stat().st_size for source in sources if source.path) > _LARGE_BYTES
+    with ThreadPoolExecutor(1) as pool:
+        for library in libraries if large else ():
+            pool.submit(importlib.import_module, library)
+        yield
+
+
+@contextmanager
+def _table(
+    sources: Sequence[Source], request: Request, wanted: Wanted | None, libraries: Sequence[str] = ()
+) -> Iterator[Table]:
     # Undefined values are expected, and are reported in words where they matter.
     with ExitStack() as stack, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         engine: Engine = LocalEngine()
@@ -48,18 +66,19 @@ def _table(sources: Sequence[Source], request: Request, wanted: Wanted | None) -
                 raise InputError("--scheduler needs files that the workers can open, not a pipe or a data frame.")
             engine = stack.enter_context(cluster_engine(address))
         announce("Reading")
-        table = read_table(sources, request, engine, wanted)
+        with _imported_meanwhile(sources, libraries):
+            table = read_table(sources, request, engine, wanted)
         check_excluded(table, request.options)
         yield table
 
 
-def _model_table(sources: Sequence[Source], options: Analysis) -> AbstractContextManager[Table]:
-    return _table(sources, Request(options, target_word(options)), partial(wanted_columns, options))
+def _model_table(sources: Sequence[Source], options: Analysis, *libraries: str) -> AbstractContextManager[Table]:
+    return _table(sources, Request(options, target_word(options)), partial(wanted_columns, options), libraries)
 
 
 def fit(sources: Sequence[Source], options: Analysis) -> Report | Groups:
     rules = gates.parse_rules(options.require)
-    with _model_table(sources, options) as table:
+    with _model_table(sources, options, "pandas", "statsmodels.regression.linear_model") as table:
         return gates.applied(fit_groups(table, options) if options.by else make_report(table, options), rules)
 
 

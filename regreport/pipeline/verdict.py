@@ -111,8 +111,9 @@ def _skill(target: str, fit: Fit, validation: Validation) -> Finding:
     else:
         useful = (held.log_loss or 0) < (baseline.log_loss or 0)
         text = (
-            f"On held-out rows the model is right {percent(held.accuracy)} of the time, against "
-            f"{percent(baseline.accuracy)} for always guessing the same, and its AUC is {number(held.auc, 3)}."
+            f"On held-out rows the AUC is {number(held.auc, 3)}, and the log loss {number(held.log_loss, 3)} against "
+            f"{number(baseline.log_loss, 3)} for the base rate. The model is right {percent(held.accuracy)} of the time, "
+            f"against {percent(baseline.accuracy)} for always guessing the same."
         )
     return Finding("pass" if useful else "warn", text)
 

@@ -1,6 +1,5 @@
-"""Loading the large libraries while other work goes on. On a small file, loading them is most of the run."""
+"""Making the HTML page. On a small file, loading matplotlib would otherwise be a quarter of the run."""
 
-import importlib
 import os
 import pickle
 import signal
@@ -20,12 +19,6 @@ PageMaker = Callable[[Result], Callable[[], str]]
 
 def page_here(result: Result) -> Callable[[], str]:
     return lambda: html(result)
-
-
-def import_meanwhile(module: str) -> None:
-    """Threads that work on blocks spend their time outside the interpreter, which leaves it free to import."""
-    sys.setswitchinterval(2e-4)
-    threading.Thread(target=importlib.import_module, args=[module], daemon=True).start()
 
 
 @contextmanager
