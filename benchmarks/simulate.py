@@ -48,9 +48,8 @@ def main() -> None:
     cars = pd.read_csv(Path(__file__).parent.parent / "sample_data/toyota_corolla.csv").drop([80, 221, 601, 960])
     halves = (cars.sample(frac=1, random_state=seed) for seed in range(200))
     pairs = ([regreport.fit(rows[i::2], target="Price", predictors=TEN) for i in (0, 1)] for rows in halves)
-    print(
-        f"| None: random halves of the Corolla data, less four outliers | {np.mean([diff(*pair).drifted for pair in pairs]):.1%} |"
-    )
+    share = np.mean([diff(*pair).drifted for pair in pairs])
+    print(f"| None: random halves of the Corolla data, less four outliers | {share:.1%} |")
 
 
 if __name__ == "__main__":

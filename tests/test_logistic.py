@@ -18,7 +18,16 @@ def relabelled(no, yes):
 
 @pytest.mark.parametrize(
     ("no", "yes"),
-    [(0, 1), (1, 2), (False, True), ("n", "y"), ("cat", "dog"), ("Not bought", "Bought"), ("unsold", "TRUE")],
+    [
+        (0, 1),
+        (1, 2),
+        (False, True),
+        ("n", "y"),
+        ("-", "+"),
+        ("cat", "dog"),
+        ("Not bought", "Bought"),
+        ("unsold", "TRUE"),
+    ],
 )
 def test_the_event_is_the_positive_word_or_the_later_label(no, yes):
     report = regreport.fit(relabelled(no, yes), target="sold")

@@ -75,6 +75,24 @@ SAME = {
     "total above": joined(HEADER, f"{TOTAL},All zones", *LINES),
     "total with no label": joined(HEADER, *LINES, f"{TOTAL},"),
     "total and average": joined(HEADER, *LINES, f"{TOTAL},Total", f"{MEAN},Average"),
+    "block of statistics": joined(
+        HEADER, *LINES, "", f"{MEAN},mean", "2100,1.4,26000,SD", "3000,-1,600,min", "14000,4,89000,max"
+    ),
+    "subtotals": joined(
+        HEADER,
+        *(
+            line
+            for zone, rows in CLEAN.groupby("zone")
+            for line in (
+                *rows.to_csv(index=False, header=False).split(),
+                f"{rows.rent.sum():.2f},,{rows.km.sum()},{zone} Total",
+            )
+        ),
+        f"{TOTAL},Grand Total",
+    ),
+    "numpy's header": "# " + TEXT.replace(",", " "),
+    "numpy's header with commas": "# " + TEXT,
+    "a rule under the header": joined(HEADER, "----,----,---,----", *LINES),
     "decimal commas": written(";", rent=european, size=european, km=european),
     "quoted decimal commas": written(",", rent=european, size=european, km=european),
     "Swiss": written(";", rent=lambda v: f"CHF {v:,}".replace(",", "'")),
@@ -203,7 +221,7 @@ def test_standard_input_is_read():
 def test_several_files_are_one_table_and_rows_keep_their_file(tmp_path):
     outlying = CLEAN.assign(rent=CLEAN.rent.mask(CLEAN.index == 44, 90_000))
     saved(outlying[:30], tmp_path, "part 2.csv")
-    saved(outlying[30:][["zone", "km", "size", "rent"]], tmp_path, "part 10.csv")
+    saved(outlying[30:][["zone", "km", "size", "rent"]].rename(columns=str.upper), tmp_path, "part 10.csv")
     report = regreport.fit(tmp_path / "*.csv", target="rent")
     assert estimates(report) == approx(least_squares(outlying), rel=1e-9)
     assert (report.influence[0].file, report.influence[0].row) == ("part 10.csv", 16)
@@ -292,6 +310,34 @@ def test_a_level_called_total_is_kept(fit):
     assert fit(joined(HEADER, *LINES, "9000,1.5,30000,Total")).data.rows_used == 61
 
 
+def test_a_cell_that_spells_the_targets_name_is_no_header(fit):
+    assert fit(TEXT.replace("north", "Rent")).data.rows_used == 60
+
+
+def test_a_few_rows_that_happen_to_add_up_are_kept(fit):
+    assert fit("x,rent\n1,2\n2,4\n3,5\n6,11\n").data.rows_used == 4
+
+
+def test_a_dash_in_an_aligned_column_is_a_gap(fit):
+    assert fit(with_cell(7, "km", " -         ")).data.rows_used == 59
+
+
+def test_two_codes_for_missing_do_not_hide_each_other(fit):
+    text = notes(fit(CLEAN.assign(item=[98, 99, *np.resize([1, 2, 3, 4, 5], 58)]).to_csv(index=False)))
+    assert "--na=98" in text and "--na=99" in text
+
+
+def test_a_number_column_that_is_lost_to_odd_cells_is_a_warning(fit):
+    report = fit(written(km=lambda v: v if v % 5 else "ask"))
+    assert "km is mostly numbers" in report.verdict.findings[0].text and "ask" not in notes(report)
+
+
+def test_versions_are_not_merged_as_numbers(fit):
+    assert "zone[1.10]" in by_name(
+        fit(TEXT.replace("east", "1.1").replace("north", "1.10").replace("west", "2"), categorical="zone")
+    )
+
+
 def test_codes_with_leading_zeros_are_categories(fit):
     report = fit(TEXT.replace("east", "007").replace("north", "070").replace("west", "700"))
     assert [c.name for c in report.coefficients[-2:]] == ["zone[070]", "zone[700]"]
@@ -373,6 +419,12 @@ REFUSED = {
     "extra cell": (joined(HEADER, *LINES[:4], "1,2,3,000,west", *LINES[4:]), "Row 6 .* 5 cells"),
     "unquoted decimal commas": (joined(HEADER, *(line.replace(".", ",", 1) for line in LINES)), "5 cells"),
     "two currencies": (written(rent=lambda v: f"{'$€'[v > 9000]}{v}"), r"mixes the units"),
+    "a remark beyond the header": (joined("id,rent,km", *(f"{i},{i * i},{i % 7},ok" for i in range(1, 30))), "4 cells"),
+    "a second header in another order": (
+        joined(HEADER, *LINES[:30], "km,size,rent,zone", *LINES[30:]),
+        "Row 32 .* order",
+    ),
+    "percents and fractions": (written(size=lambda v: f"{v}%" if v > 1 else abs(v) / 10), "mixes percents"),
     "no rows": (HEADER + "\n", "no rows"),
     "empty": ("", "empty"),
     "a workbook named .csv": (CONTAINERS["data.xlsx"], "extension"),

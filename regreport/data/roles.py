@@ -33,7 +33,7 @@ def why_unusable(info: ColumnInfo, is_first: bool) -> str | None:
         values = f"over {limits.LEVELS:,} values" if info.kind == "text" else count(len(info.levels), "value")
         return f"it looks like an identifier or free text, with {values} in {count(present, 'row')}"
     if len(info.levels) == 1 or (info.kind == "numeric" and info.low == info.high):
-        return "it is constant"
+        return "it is constant" + ", apart from its empty cells" * bool(info.missing)
     if 2 * info.missing > rows:
         return f"it is mostly missing ({percent(info.missing / rows, 2)} of rows)"
     if info.kind == "numeric" and _is_identifier(info, present, is_first):

@@ -80,6 +80,7 @@ class ColumnInfo:
     unnamed: bool = False
     # Why a column that is largely numbers was not read as numbers.
     not_numeric: str | None = None
+    odd_cells: tuple[str, ...] = ()
     # Values that look like codes for missing, and how many rows have each.
     likely_codes: Mapping[float, int] = field(default_factory=dict)
     # An ambiguity that stops any run that uses the column.

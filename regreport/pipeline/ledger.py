@@ -46,7 +46,7 @@ def _top_levels(levels: Sequence[str], counts: Sequence[int]) -> str:
 def inspected_columns(table: Table) -> list[Column]:
     columns = []
     for name, info in table.columns.items():
-        reason = why_unusable(info, name == table.header.names[0])
+        reason = why_unusable(info, name == table.header.names[0] and len(table.columns) > 2)
         values = _top_levels(info.levels, info.counts) if info.levels and "identifier" not in (reason or "") else None
         if info.kind in ("numeric", "date") and info.present and not info.problem:
             values = _range(info, info.low, info.high)

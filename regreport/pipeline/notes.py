@@ -26,6 +26,9 @@ def data_notes(study: Study, rows: ModelRows) -> Iterator[Note]:
     # A cluster's labels are never shown, and neither are notes that quote them.
     shown = [n for n in spec.used_columns if n != spec.steering.get("cluster") or n in study.encoding.variables]
     yield from column_notes([spec.table.columns[name] for name in shown])
+    for name in spec.left_out:
+        if (info := spec.table.columns.get(name)) and info.not_numeric and name not in spec.steering.values():
+            yield Note("warning", f"{name} is mostly numbers, but was left out: {spec.left_out[name]}.")
     yield from rows.notes
     if constant := [variable.name for variable in study.constant]:
         yield Note("info", f"Left out for being constant in the rows used: {listed(constant, 12)}.")

@@ -34,6 +34,7 @@ from regreport.results.base import FORMAT_VERSION, Note
 from regreport.results.codec import settled
 from regreport.results.others import Comparison, Groups, Inspection
 from regreport.results.report import Metrics, Report
+from regreport.wording import listed, quoted
 
 T = TypeVar("T")
 _LARGE_BYTES = 4 * 2**20
@@ -90,6 +91,11 @@ def compare(sources: Sequence[Source], options: Analysis, methods: Sequence[str]
 def inspect(sources: Sequence[Source], options: Analysis) -> Inspection:
     with _table(sources, Request(options), None) as table:
         problems = [Note("warning", info.problem) for info in table.columns.values() if info.problem]
+        problems += [
+            Note("warning", f"{info.name} is mostly numbers, but also has {listed(map(quoted, info.odd_cells))}.")
+            for info in table.columns.values()
+            if info.odd_cells
+        ]
         notes = [*table.notes, *problems, *column_notes(list(table.columns.values()))]
         data = data_of(table, table.rows, inspected_columns(table))
         return settled(Inspection(FORMAT_VERSION, "inspection", data, tuple(notes)))

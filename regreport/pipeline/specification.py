@@ -20,6 +20,7 @@ from regreport.wording import listed, quoted
 
 STEERING = ("weights", "cluster", "time", "split_column", "fold_column", "by")
 _POSITIVE = (
+    "+",
     "yes",
     "y",
     "true",
@@ -106,7 +107,7 @@ def specify(table: Table, options: Analysis) -> Specification:
         forced = set(header.resolve_all([*options.categorical, *options.numeric]))
         for name in header.names:
             if name not in left_out:
-                reason = why_unusable(table.columns[name], name == header.names[0])
+                reason = why_unusable(table.columns[name], name == header.names[0] and len(header.names) > 2)
                 if reason and not (name in forced and "identifier" in reason):
                     left_out[name] = reason
                 else:
@@ -121,7 +122,9 @@ def specify(table: Table, options: Analysis) -> Specification:
     spec = replace(spec, left_out={name: reason for name, reason in left_out.items() if name not in modelled})
     if not formula.terms and not (options.formula and formula.intercept):
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(spec.left_out.items())[:5])
-        raise InputError(f"No column is left to explain {quoted(target)}{f' ({reasons})' if reasons else ''}.")
+        raise InputError(
+            f"No column is left to explain {quoted(target)}{f' ({reasons})' if reasons else ''}. -x names one anyway."
+        )
     return _with_family(_with_categories(spec))
 
 
@@ -183,7 +186,8 @@ def _with_categories(spec: Specification) -> Specification:
 
 
 def _odd_cells_advice(info: ColumnInfo) -> str:
-    return f"--numeric {quoted(info.name)} reads them as missing."
+    examples = f"They include {listed(map(quoted, info.odd_cells))}. " if info.odd_cells else ""
+    return f"{examples}--numeric {quoted(info.name)} reads them as missing."
 
 
 def _with_family(spec: Specification) -> Specification:
@@ -241,7 +245,9 @@ def _event(levels: tuple[str, ...], given: str | None) -> str:
         return resolve(given.removesuffix(".0") if given not in levels else given, levels, "target value")
     positive = [level for level in levels if folded(level) in _POSITIVE]
     # The opposite of "No" or "Not churned" is the event, whatever it is called. M and F are neither.
-    negative = [level for level in levels if folded(level).replace("-", " ").split()[0] in _NEGATIVE and len(level) > 1]
+    negative = [
+        level for level in levels if folded(level).replace("-", " ").partition(" ")[0] in _NEGATIVE and len(level) > 1
+    ]
     if not positive and len(negative) == 1:
         positive = [level for level in levels if level not in negative]
     return positive[0] if len(positive) == 1 else levels[-1]

@@ -112,8 +112,8 @@ def _skill(target: str, fit: Fit, validation: Validation) -> Finding:
         useful = (held.log_loss or 0) < (baseline.log_loss or 0)
         text = (
             f"On held-out rows the AUC is {number(held.auc, 3)}, and the log loss {number(held.log_loss, 3)} against "
-            f"{number(baseline.log_loss, 3)} for the base rate. The model is right {percent(held.accuracy)} of the time, "
-            f"against {percent(baseline.accuracy)} for always guessing the same."
+            f"{number(baseline.log_loss, 3)} for the base rate. The model is right {percent(held.accuracy)} of the "
+            f"time, against {percent(baseline.accuracy)} for always guessing the same."
         )
     return Finding("pass" if useful else "warn", text)
 
@@ -121,8 +121,8 @@ def _skill(target: str, fit: Fit, validation: Validation) -> Finding:
 def _best_remedies(checks: Sequence[Check]) -> Iterator[Finding]:
     """The one that helps prediction most, with its runners-up, and one that mends the p-values."""
     helpful = {r.description: r for check in checks[::-1] for r in check.remedies if r.recommended}.values()
-    best, *others = sorted((r for r in helpful if r.after != r.before), key=lambda r: r.after or 0) or [None]
-    if best:
+    if ranked := sorted((r for r in helpful if r.after != r.before), key=lambda r: r.after or 0):
+        best, *others = ranked
         text = (
             f"Try {best.description}: held-out {METRIC_LABELS[best.metric]} goes from "
             f"{number(best.before)} to {number(best.after)}"

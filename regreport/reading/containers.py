@@ -42,8 +42,8 @@ def chunks_of(source: Source, part: int, request: Request) -> Chunks:
 
 def _workbook_chunks(source: Source, part: int, request: Request) -> Chunks:
     """A sheet has titles, gaps and totals as a CSV file does, so it is read as one."""
-    text, notes = _sheet_as_csv(source, request.options.sheet, request.hint)
-    options = request.options.but(sep=",", encoding="utf-8", decimal=None)
+    text, notes = _sheet_as_csv(source, request)
+    options = request.options.but(sep=",", encoding="utf-8")
 
     def noted(parse: Callable[[], Chunk]) -> Chunk:
         chunk = parse()
@@ -53,10 +53,11 @@ def _workbook_chunks(source: Source, part: int, request: Request) -> Chunks:
         yield partial(noted, parse)
 
 
-def _sheet_as_csv(source: Source, wanted: str | None, hint: str | None) -> tuple[bytes, tuple[Note, ...]]:
+def _sheet_as_csv(source: Source, request: Request) -> tuple[bytes, tuple[Note, ...]]:
     import python_calamine as calamine
 
     assert source.path
+    wanted, mark = request.options.sheet, request.options.decimal or "."
     try:
         if zipfile.is_zipfile(source.path):
             with zipfile.ZipFile(source.path) as archive:
@@ -71,12 +72,14 @@ def _sheet_as_csv(source: Source, wanted: str | None, hint: str | None) -> tuple
             wanted = names[int(wanted) - 1]
         shown = [i for i, meta in enumerate(book.sheets_metadata) if meta.visible == calamine.SheetVisibleEnum.Visible]
         sheets = map(book.get_sheet_by_index, [names.index(resolve(wanted, names, "sheet"))] if wanted else shown)
-        sheet = _data_sheet(sheets, hint)
+        sheet = _data_sheet(sheets, request.hint)
         rows = sheet.to_python(skip_empty_area=False) if sheet else []
     except (calamine.CalamineError, zipfile.BadZipFile, OSError) as error:
-        raise InputError(f"Cannot read {quoted(source.name)} as a workbook: {error}.") from None
+        raise InputError(
+            f"Cannot read {quoted(source.name)} as a workbook: {error}. If it is text, rename it .csv."
+        ) from None
     text = io.StringIO()
-    csv.writer(text).writerows([_sheet_cell(cell) for cell in row] for row in rows)
+    csv.writer(text).writerows([_sheet_cell(cell, mark) for cell in row] for row in rows)
     if not sheet or wanted or len(names) == 1:
         return text.getvalue().encode(), ()
     note = f"Read the sheet {quoted(sheet.name)}, one of {count(len(names), 'sheet')}. --sheet picks another."
@@ -84,11 +87,11 @@ def _sheet_as_csv(source: Source, wanted: str | None, hint: str | None) -> tuple
 
 
 def _data_sheet(sheets: Iterable[Any], hint: str | None) -> Any:
-    """The first sheet with a table on it, and the wanted column if one has that. Cover sheets are common."""
+    """The first sheet with a table on it, and the wanted column if one has that. Covers and summaries are common."""
     best, best_merit = None, 0
     for sheet in sheets:
         top = [tidy(str(cell)) for row in sheet.to_python(nrows=30) for cell in row]
-        merit = bool(top) + (sheet.height > 2 and sheet.width > 1) + 2 * (not hint or bool(matches(hint, top)))
+        merit = bool(top) + (sheet.height > 10 and sheet.width > 1) + 2 * (not hint or bool(matches(hint, top)))
         if top and merit > best_merit:
             best, best_merit = sheet, merit
         if best_merit == 4:
@@ -96,12 +99,12 @@ def _data_sheet(sheets: Iterable[Any], hint: str | None) -> Any:
     return best
 
 
-def _sheet_cell(cell: object) -> object:
+def _sheet_cell(cell: object, mark: str) -> object:
     if not isinstance(cell, float):
         return cell
     # A fourth decimal shows that the point is no thousands mark.
     text = repr(cell).removesuffix(".0")
-    return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", mark)
 
 
 def _parquet_chunks(source: Source, part: int, request: Request) -> Chunks:
@@ -122,7 +125,7 @@ def _batch_rows(schema: Any) -> int:
 
 def _arrow_chunks(schema: Any, batches: Iterable[Any], part: int, request: Request) -> Chunks:
     cells = tuple("" if name.startswith("__index_level_") else name for name in schema.names)
-    names = unique_names(cells)
+    names = unique_names(cells, request.spellings)
     categories = frozenset(name for name, kind in zip(names, schema.types, strict=True) if pa.types.is_dictionary(kind))
     heading = Heading(cells, names, categories=categories)
 

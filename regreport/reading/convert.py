@@ -17,7 +17,7 @@ from regreport.wording import count, listed, quoted
 
 # Values that stand for "missing" in many archives.
 _CODES = frozenset(
-    {-1, -200, 777, 888, 998, 7777, 8888, 9998, 99.9, -99.9, 999.9, -999.9, -999.25}
+    {-1, -7, -8, -98, 97, 98, -200, 777, 888, 998, 7777, 8888, 9998, 99.9, -99.9, 999.9, -999.9, -999.25}
     | {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)} - {9}
 )
 
@@ -107,7 +107,12 @@ def _profiled(values: Array, profile: Profile) -> Profile:
         return profile
     extent = Extent.of(values)
     ends = {extent.low, extent.high}
-    codes = Counter({end: int(np.count_nonzero(values == end)) for end in ends & _CODES})
+    codes: Counter[float] = Counter()
+    uncoded, rest = extent, values
+    while coded := {uncoded.low, uncoded.high} & _CODES:
+        codes.update({code: int(np.count_nonzero(rest == code)) for code in coded})
+        rest = rest[~np.isin(rest, list(coded))]
+        uncoded = Extent.of(rest)
 
     def always(test: Any) -> bool:
         # The first few values nearly always settle it.
@@ -120,7 +125,7 @@ def _profiled(values: Array, profile: Profile) -> Profile:
         fractional=not always(lambda v: v == np.floor(v)),
         extent=extent,
         codes=codes,
-        uncoded=Extent.of(values[~np.isin(values, list(codes))]) if codes else extent,
+        uncoded=uncoded,
         few=FewValues(frozenset(ends) if always(lambda v: (v == extent.low) | (v == extent.high)) else None),
         trend=Trend(values[0], values[-1], always(lambda v: v[1:] > v[:-1])),
     )
@@ -162,12 +167,19 @@ def described(info: ColumnInfo, profile: Profile, rows: int, origin: Origin, quo
 
 
 def _likely_codes(profile: Profile) -> list[float]:
-    found = []
-    for code in sorted({profile.extent.low, profile.extent.high} & set(profile.codes)):
-        others = (Extent(other, other) for other in profile.codes if other != code)
-        rest = sum(others, profile.uncoded)
-        gap, width = max(rest.low - code, code - rest.high), rest.high - rest.low
-        lone_negative = code < 0 <= rest.low and (code < -1 or (width >= 10 and profile.codes[code] > 2))
-        if width > 0 and (lone_negative or (code != -1 and gap > width)):
-            found.append(code)
+    """Codes beyond the other values, if even the nearest on their side stands well apart."""
+    rest, found = profile.uncoded, []
+    width = rest.high - rest.low
+    for side in (
+        sorted(c for c in profile.codes if c < rest.low)[::-1],
+        sorted(c for c in profile.codes if c > rest.high),
+    ):
+        edge = rest
+        for code in side if width > 0 else ():
+            far = max(edge.low - code, code - edge.high) > edge.high - edge.low and code != -1
+            lone_negative = code < 0 <= edge.low and (code < -1 or (width >= 10 and profile.codes[code] > 2))
+            if far or lone_negative:
+                found.append(code)
+            else:
+                edge += Extent(code, code)
     return found

@@ -18,7 +18,7 @@ _NAME = rf"(?P<name>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|obe
 _TWO, _YEAR, _ANY_YEAR = "[0-9]{1,2}", "(?P<year>[0-9]{4})", "(?P<year>[0-9]{4}|[0-9]{2})"
 _DAY = f"(?P<day>{_TWO})(?:st|nd|rd|th)?"
 _CLOCK = (
-    rf"(?:(?:T|,? +)(?P<hour>{_TWO})[:.](?P<minute>[0-9]{{2}})(?:[:.](?P<second>[0-9]{{2}}(?:\.[0-9]+)?))?"
+    rf"(?:(?:T|:|,? +)(?P<hour>{_TWO})[:.](?P<minute>[0-9]{{2}})(?:[:.](?P<second>[0-9]{{2}}(?:\.[0-9]+)?))?"
     rf"{SPACE}?(?P<half>[AP]M)? ?(?:Z|UTC|GMT)?(?:(?P<east>[-+])(?P<zone>[0-9]{{2}}):?(?P<zone_minute>[0-9]{{2}})?)?)?"
 )
 _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
@@ -38,7 +38,7 @@ _SPELLINGS = [
     )
 ]
 _OPEN_ORDER = _SPELLINGS[1]
-_DATE_NAME = re.compile(r"day|(.*[\W_])?(date|datum|fecha)([\W_].*)?|.*(날짜|일자)", re.IGNORECASE)
+_DATE_NAME = re.compile(r"day|(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|.*(날짜|일자)", re.IGNORECASE)
 _SERIAL_1970 = 25569
 
 

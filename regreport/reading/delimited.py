@@ -15,9 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from regreport.data.names import matches, split_names
 from regreport.data.summaries import Array
-from regreport.reading.layout import HEAD_BYTES, Layout, cell_kind, find_layout
-from regreport.reading.margins import filled_cells, non_data_rows
+from regreport.reading.cells import cell_kind
+from regreport.reading.layout import HEAD_BYTES, Layout, find_layout
+from regreport.reading.margins import filled_cells, non_data_rows, reordered_headers
 from regreport.reading.numbers import PLAIN_GAPS
 from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request, unique_names
 from regreport.reading.text import Utf8Reader, open_quote, row_chunks
@@ -40,7 +42,7 @@ def delimited_chunks(
     layout = find_layout(b"".join(head), name, request)
     heading = Heading(
         layout.header,
-        unique_names(layout.header),
+        unique_names(layout.header, request.spellings),
         layout.rows_above,
         layout.header_row,
         layout.separator,
@@ -48,7 +50,12 @@ def delimited_chunks(
         layout.plain_mark,
         notes=layout.notes,
     )
-    plain = {j for j, name in enumerate(heading.names) if j in layout.plain_columns and name not in request.as_text}
+    # 1.1 and 1.10 are one number, but may be two levels.
+    as_text = {
+        *request.as_text,
+        *(n for w in split_names(request.options.categorical, heading.names) for n in matches(w, heading.names)),
+    }
+    plain = {j for j, name in enumerate(heading.names) if j in layout.plain_columns and name not in as_text}
     parser = _Parser(layout, heading, frozenset(plain), (*PLAIN_GAPS, *na_values(request)), request.verbatim)
     body = chain(_without_start(head, layout.bytes_above), pieces)
     for index, (text, last) in enumerate(row_chunks(body, layout.separator.encode())):
@@ -85,6 +92,10 @@ class _Parser:
             cells, beyond = cells[: len(self.heading.names)], cells[len(self.heading.names) :]
             if beyond and (overfull := np.flatnonzero(filled_cells(beyond))).size:
                 raise _RowError(int(overfull[0]), self._too_wide(self.layout.width))
+            if len(cells) > 2 and (reordered := reordered_headers(cells, self.layout.header)).size:
+                raise _RowError(
+                    int(reordered[0]), "repeats the header in another order. Give each table as its own file."
+                )
         except _RowError as error:
             return replace(empty, fault=error.args)
         records = len(cells[0])

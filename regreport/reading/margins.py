@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regreport.data.summaries import Array
-from regreport.reading.layout import cell_kind
+from regreport.reading.cells import cell_kind
 from regreport.reading.raw import Oddity
 
 _LONGEST_FOOTER = 30
@@ -50,6 +50,17 @@ def _repeated_headers(cells: Sequence[Any], header: Sequence[str]) -> Array:
         if same.any():
             same &= _each(column, lambda text, name=name: pc.equal(pc.utf8_trim(text, " \ufeff"), name.strip()))
     return np.flatnonzero(same)
+
+
+def reordered_headers(cells: Sequence[Any], header: Sequence[str]) -> Array:
+    """Rows that hold the header's names in another order, as when unlike files were joined."""
+    names = [name.strip() for name in header]
+    alike = np.full(len(cells[0]), not any(pa.types.is_floating(column.type) for column in cells))
+    for column in cells:
+        if alike.any():
+            alike &= _each(column, lambda text: pc.is_in(pc.utf8_trim_whitespace(text), pa.array(names)))
+    rows = ((row, [column[row].as_py().strip() for column in cells]) for row in np.flatnonzero(alike)[:100].tolist())
+    return np.array([row for row, found in rows if found != names and sorted(found) == sorted(names)], int)
 
 
 def _footnotes(cells: Sequence[Any], filled: Array) -> Array:

@@ -29,7 +29,7 @@ UNITS = rf"{_CURRENCY}|%|‰|°[CF]?|℃|[kmµ]g|[kcmµ]m[²³]?|m[²³]|ml|kWh?
 PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+|,0+)?")
 GAP = re.compile(
     rf"{_PAD}(?:n\.?/?a\.?|<na>|-?nan|nat|null|\(null\)|nil|none|missing|n\.?/?d\.?|\\n|\?+|\.+|…|[-–—_]+|\*+"
-    rf"|#(?:n/a|na|div/0!|value!|ref!|name\?|num!|null!|#*))?{_PAD}",
+    rf"|:|\.[a-z]|#(?:n/[ad]|na|nv|div/0!|[a-z]+[!?]|#*))?{_PAD}",
     re.IGNORECASE,
 )
 # The commonest gap marks, which pyarrow can pass over without leaving its fast path.
@@ -82,8 +82,8 @@ def number_form(text: str) -> NumberForm | None:
         return None
     sign, unit = -1 if signs.strip("+") else 1, match["currency"] or match["unit"]
     if match["dash"]:
-        # Accounting formats show zero as a dash beside the currency or amid padding. A bare dash is a gap.
-        zero = not signs and (unit or text.endswith("  "))
+        # Accounting formats show zero as a dash beside the currency, or with this padding. Any other is a gap.
+        zero = not signs and (unit or text in (" -   ", "-   "))
         return NumberForm(MARKS, False, (0, 0), 1, unit, 0.0) if zero else None
     if match["infinite"]:
         return NumberForm(MARKS, False, (0, 0), sign, unit, np.inf)

@@ -26,7 +26,7 @@ _ODDITIES: dict[Oddity, Note] = {
     "empty": Note("info", "Skipped as empty: {rows}."),
     "text": Note("info", "Skipped as comments or footnotes: {rows}."),
     "header": Note("info", "Skipped as repeats of the header: {rows}."),
-    "total": Note("info", "Left out as a total or an average of the other rows: {rows}."),
+    "total": Note("info", "Left out as totals or statistics of the other rows: {rows}."),
     "short": Note("warning", "Fewer cells than the header has, so the last ones are read as missing: {rows}."),
     "cut": Note("warning", "The file stops in the middle of {rows}, which was skipped. Is the file whole?"),
 }
@@ -117,6 +117,12 @@ def column_surveys(parsed: Sequence[Parsed], origin: Origin) -> dict[str, Survey
         if survey.overlong:
             raise InputError(f"A cell of {quoted(name)} is longer than the limit of {limits.CELL_BYTES:,} bytes.")
     return {name: survey for name, survey in surveys.items() if name not in blank}
+
+
+def respellings(parsed: Sequence[Parsed]) -> dict[str, str]:
+    first = parsed[0].chunk.heading.names
+    others = {name for item in parsed if not item.key[1] for name in item.chunk.heading.names} - set(first)
+    return {name: found[0] for name in others if len(found := names.matches(name, first)) == 1}
 
 
 def unnamed(heading: Heading) -> set[str]:

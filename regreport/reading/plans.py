@@ -1,12 +1,15 @@
 """Deciding, once for a whole column, what it is and how its cells are to be read."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from regreport import limits
+from regreport.data.names import folded
 from regreport.data.table import ColumnInfo, Kind
 from regreport.reading import numbers
+from regreport.reading.dates import is_date
 from regreport.reading.levels import find_levels
 from regreport.reading.numbers import Mark
 from regreport.reading.survey import Survey
@@ -32,6 +35,7 @@ class Context:
 
     kind: Kind | None
     is_target: bool
+    is_named: bool
     any_number_of_levels: bool
     keep_case: bool
     decimal: Mark | None
@@ -64,10 +68,10 @@ def plan_column(name: str, survey: Survey, context: Context) -> Plan:
         text = f"{name} has leading zeros, so it is read as codes, not as quantities. --numeric overrides that."
         plan = replace(plan, info=replace(plan.info, notes=(Note("info", text), *plan.info.notes)))
     elif context.kind is None and 2 * numeric > filled:
+        why = f"{count(filled - numeric, 'cell')} are not numbers"
         odd = [text for text in (survey.labels and survey.labels.counts) or () if not numbers.number_form(text)]
-        examples = f", such as {listed(map(quoted, odd[:3]))}," if odd else ""
-        why = f"{count(filled - numeric, 'cell')}{examples} are not numbers"
-        plan = replace(plan, info=replace(plan.info, not_numeric=why))
+        odd_cells = tuple(text for text in odd if text.strip())[:3]
+        plan = replace(plan, info=replace(plan.info, not_numeric=why, odd_cells=odd_cells))
     return plan
 
 
@@ -77,24 +81,35 @@ def _nearly_all(valid: int, filled: int) -> bool:
 
 def _holds_codes(survey: Survey, context: Context) -> bool:
     shapes = [shape.strip() for shape in survey.number_shapes]
+    labels = survey.labels.counts if survey.labels else None
     if context.kind == "categorical":
-        return any(map(numbers.is_code, shapes))
+        plain = {re.sub(r"\.0+$", "", text.strip()) for text in labels or () if numbers.PLAIN.fullmatch(text.strip())}
+        return any(map(numbers.is_code, shapes)) or len(
+            {text.rstrip("0") if "." in text else text for text in plain}
+        ) < len(plain)
+    # A predictor that the user names, with a new value on most rows, is a padded quantity.
+    if context.is_target or (context.is_named and (labels is None or 2 * len(labels) > survey.words)):
+        return False
     padded = any(shape.startswith("0") and numbers.is_code(shape) for shape in shapes)
-    return padded and not context.is_target and all(map(str.isdecimal, shapes))
+    return padded and all(map(str.isdecimal, shapes)) and len(set(map(len, shapes))) == 1
 
 
 def _category_plan(name: str, survey: Survey, context: Context) -> Plan:
     spellings = survey.labels.counts if survey.labels else Counter[str]()
     if spellings is None:
         return Plan(ColumnInfo(name, "text"))
-    if context.is_target:
-        # An outcome of NA is no outcome, unless it is one of only two.
-        real = Counter({text: n for text, n in spellings.items() if not numbers.GAP.fullmatch(text)})
-        spellings = real if len(find_levels(name, real).names) >= 2 else spellings
+    notes = []
+    # An outcome of NA is no outcome, unless it is one of only two. None often is one.
+    gaps = [text for text in spellings if numbers.GAP.fullmatch(text) and folded(text) not in ("", "none", "nil")]
+    if context.is_target and gaps:
+        real = Counter({text: n for text, n in spellings.items() if text not in gaps})
+        if len(find_levels(name, real).names) >= 2:
+            spellings = real
+            notes.append(Note("info", f"In the target {name}, {listed(map(quoted, gaps))} is read as missing."))
     levels = find_levels(name, spellings, context.keep_case)
     if len(levels.names) > limits.LEVELS and not context.any_number_of_levels:
         return Plan(ColumnInfo(name, "text"))
-    info = ColumnInfo(name, "categorical", levels=levels.names, counts=levels.counts, notes=levels.notes)
+    info = ColumnInfo(name, "categorical", levels=levels.names, counts=levels.counts, notes=(*notes, *levels.notes))
     return Plan(info, levels.codes, needs_text=survey.parsed > 0)
 
 
@@ -128,11 +143,15 @@ def _number_plan(name: str, survey: Survey, context: Context) -> Plan:
     units = sorted({form.unit for form in forms.values() if form.unit}, key=str.casefold)
     if len({_SAME_UNIT.get(unit.upper(), unit.upper()) for unit in units}) > 1:
         problem = f"{name} mixes the units {listed(units)}. Convert its values to one."
+    elif units == ["%"] and any(not form.unit and re.match(r"\W*0[.,]", shape) for shape, form in forms.items()):
+        problem = f"{name} mixes percents with plain fractions, such as 0.5, which could be 0.5% or 50%. Use one form."
     elif units:
         notes.append(Note("info", f"The values of {name} are in {units[0]}, and are read as they are written."))
+    if dashes := sum(survey.number_shapes[shape] for shape, form in forms.items() if form.constant == 0):
+        notes.append(Note("info", f"In {name}, an accounting dash is read as zero in {count(dashes, 'row')}."))
     info = ColumnInfo(name, "numeric", decimal=mark, problem=problem, notes=tuple(notes))
     contradicted = any(found != context.plain_mark for found in proofs) and context.decimal is None
-    return Plan(info, needs_text=survey.floats > 0 and contradicted)
+    return Plan(info, needs_text=survey.floats > 0 and (contradicted or units == ["%"]))
 
 
 _SAME_UNIT = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "KRW": "₩", "원": "₩", "LBS": "LB"}
@@ -149,4 +168,11 @@ def _date_plan(name: str, survey: Survey, context: Context) -> Plan:
     valid = survey.times + (survey.day_first_dates if day_first else survey.month_first_dates)
     if not problem and not context.kind and not _nearly_all(valid, survey.times + survey.words):
         problem = f"Many dates in {name} do not exist with the {'day' if day_first else 'month'} first."
-    return Plan(ColumnInfo(name, "date", day_first=day_first, problem=problem), needs_text=survey.floats > 0)
+    short = any(
+        not re.search(r"\d{4}", text) and is_date(text) for text in (survey.labels and survey.labels.counts) or ()
+    )
+    text = (
+        f"The dates in {name} are taken to end in two-digit years, from 1969 to 2068. Check their range in the ledger."
+    )
+    info = ColumnInfo(name, "date", day_first=day_first, problem=problem, notes=(Note("warning", text),) * short)
+    return Plan(info, needs_text=survey.floats > 0)

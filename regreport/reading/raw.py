@@ -28,8 +28,11 @@ class Request:
     inputs: tuple[Input, ...] = ()
     # Keep every row and its text, for a copy of the file with predictions added.
     verbatim: bool = False
-    # What a first reading found out: columns that only seemed plain numbers, and each block's total rows.
+    # What a first reading found out: columns that only seemed plain numbers.
     as_text: frozenset[str] = frozenset()
+    # How the first file spells the names that a later one has in another case.
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    # The positions of each block's total rows.
     totals: Mapping[tuple[int, int], Sequence[int]] = field(default_factory=dict)
 
 
@@ -79,9 +82,10 @@ def check_width(columns: int) -> None:
         raise InputError(f"The file has {columns:,} columns, and the limit is {limits.COLUMNS:,}.")
 
 
-def unique_names(cells: Sequence[str]) -> tuple[str, ...]:
+def unique_names(cells: Sequence[str], spellings: Mapping[str, str]) -> tuple[str, ...]:
     """A name for each column: "column 3" where it has none, and "km (1)", "km (2)" where two share one."""
     given = [tidy(cell) or f"column {j + 1}" for j, cell in enumerate(cells)]
+    given = [spellings.get(name, name) for name in given]
     occurrences, taken, names = Counter(given), set(given), []
     last: Counter[str] = Counter()
     for name in given:

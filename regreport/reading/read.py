@@ -17,17 +17,19 @@ from regreport.reading import numbers
 from regreport.reading.convert import Profile, convert_column, described
 from regreport.reading.dates import with_numbered_dates
 from regreport.reading.delimited import na_values
-from regreport.reading.parsed import Parsed, Place, column_surveys, header_of, parse_tasks, placed, unnamed
+from regreport.reading.numbers import Mark
+from regreport.reading.parsed import Parsed, Place, column_surveys, header_of, parse_tasks, placed, respellings, unnamed
 from regreport.reading.plans import Context, Plan, plan_column
 from regreport.reading.raw import Heading, RawBlock, Request
 from regreport.reading.sources import Source
 from regreport.reading.survey import Survey
-from regreport.reading.totals import EdgeRow, edge_rows, total_rows
+from regreport.reading.totals import Suspect, summary_rows, suspects
 from regreport.results.base import Note
+from regreport.results.model import Input
 from regreport.wording import listed, quoted
 
 Wanted = Callable[[Header], Collection[str]]
-_Typed = tuple[dict[str, Profile], list[EdgeRow]]
+_Typed = tuple[dict[str, Profile], list[Suspect]]
 
 
 def read_table(sources: Sequence[Source], request: Request, engine: Engine, wanted: Wanted | None = None) -> Table:
@@ -53,6 +55,8 @@ def _attempt(
     places, notes = placed(parsed, origin)
     if not (rows := sum(item.rows for item in parsed)):
         raise InputError(f"{quoted(sources[0].name)} has a header but no rows of data.")
+    if not request.spellings and (spellings := respellings(parsed)):
+        return replace(request, spellings=spellings)
     heading, surveys = parsed[0].chunk.heading, column_surveys(parsed, origin)
     header = header_of(heading, list(surveys))
     needed = set(wanted(header) if wanted else header.names)
@@ -109,15 +113,17 @@ def _contexts(header: Header, heading: Heading, surveys: Mapping[str, Survey], r
             marks.add(proofs.most_common(1)[0][0])
         if survey.day_first_dates != survey.month_first_dates:
             orders.add(survey.day_first_dates > survey.month_first_dates)
+    predictors = header.resolve_all(options.predictors)
     targets = matches(request.hint or "", header.names) if not request.inputs else []
     return {
         name: Context(
             kind=kinds.get(name),
             is_target=name in targets,
+            is_named=name in predictors,
             any_number_of_levels=name in clusters or name in saved,
             keep_case=name in saved or name in clusters,
             decimal=options.decimal if heading.separator else None,
-            usual_marks=frozenset(marks or ([mark] if name in saved and (mark := saved[name].decimal) else [])),
+            usual_marks=frozenset(marks or _trained_marks(saved.get(name), heading)),
             plain_mark=heading.plain_mark,
             separator=heading.separator,
             day_first=options.day_first,
@@ -129,6 +135,11 @@ def _contexts(header: Header, heading: Heading, surveys: Mapping[str, Survey], r
         )
         for name in surveys
     }
+
+
+def _trained_marks(trained: Input | None, heading: Heading) -> list[Mark]:
+    """A few new rows may not show their decimal mark. One from training counts only where it suits the separator."""
+    return [","] if trained and trained.decimal == "," and heading.separator != "," else []
 
 
 def _typed(
@@ -147,16 +158,17 @@ def _typed(
     numeric = {name: values for name, values in columns.items() if plans[name].info.kind == "numeric"}
     kept = {name: values for name, values in columns.items() if name in needed}
     block = Block(place.index, rows, np.arange(len(rows)) + place.first_order, kept, raw.text)
-    return block, (profiles, edge_rows(raw, numeric, place.edges))
+    return block, (profiles, suspects(raw, numeric, place.edges))
 
 
 def _totals(parsed: Sequence[Parsed], summaries: Sequence[_Typed]) -> dict[tuple[int, int], list[int]]:
-    by_file: dict[int, _Typed] = total({item.key[0]: summary} for item, summary in zip(parsed, summaries, strict=True))
-    found: dict[tuple[int, int], list[int]] = {}
-    for profiles, edges in by_file.values():
-        for edge in total_rows(edges, profiles):
-            found.setdefault(edge.key, []).append(edge.position)
-    return found
+    by_file: dict[int, list[_Typed]] = total(
+        {i.key[0]: [summary]} for i, summary in zip(parsed, summaries, strict=True)
+    )
+    found: dict[tuple[int, int], set[int]] = {}
+    for row in (row for blocks in by_file.values() for row in summary_rows(blocks)):
+        found.setdefault(row.key, set()).add(row.position)
+    return {key: sorted(positions) for key, positions in found.items()}
 
 
 def _described_origin(origin: Origin, parsed: Sequence[Parsed], plans: Mapping[str, Plan]) -> Origin:
