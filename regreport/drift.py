@@ -31,8 +31,7 @@ def diff(old: Report, new: Report, alpha: float = 0.05, gate: bool = False) -> D
     if gate and not (old.model.se and new.model.se):
         method = new.model.method if old.model.se else old.model.method
         raise InputError(f"A {method} fit has no standard errors, so its drift cannot be told from noise.")
-    before, after = _coefficients(old), _coefficients(new)
-    pairs = {name: (before.get(name, _Estimate(None)), after.get(name, _Estimate(None))) for name in before | after}
+    pairs = _paired_coefficients(old, new)
     overall = dict(_overall(old, new))
     family = sum(a.error is not None and b.error is not None for a, b in (*pairs.values(), *overall.values()))
     coefficients, fit = (
@@ -84,10 +83,41 @@ def _check_comparable(old: Report, new: Report) -> None:
 
 def _coefficients(report: Report) -> dict[str, _Estimate]:
     def error(c: Coefficient) -> float | None:
-        return c.std_error if report.model.se in ("cluster", "hac") else c.hc3_std_error
+        if c.std_error is None or c.hc3_std_error is None:
+            return None
+        # On a level with few rows, HC3 can be far too small by chance.
+        return max(c.std_error, c.hc3_std_error)
 
     df = report.model.predictor.df or np.inf
     return {c.name: _Estimate(c.estimate, error(c), df) for c in report.coefficients}
+
+
+def _paired_coefficients(old: Report, new: Report) -> dict[str, tuple[_Estimate, _Estimate]]:
+    """A term that only one model has counts as zero in the other. What that changes the meaning of goes untested."""
+    before, after = _coefficients(old), _coefficients(new)
+    sources = [_term_columns(report) for report in (old, new)]
+    lone = {term: columns for each in sources for term, columns in each.items() if not all(term in s for s in sources)}
+    touched = set[str]().union(*lone.values())
+    pairs = {}
+    for name, term in {c.name: c.term for report in (old, new) for c in report.coefficients}.items():
+        a, b = before.get(name, _Estimate(None)), after.get(name, _Estimate(None))
+        if term in lone:
+            a, b = (_absent(b), b) if a.value is None else (a, _absent(a))
+        elif lone and (term not in sources[0] or sources[0][term] & touched):
+            a, b = _Estimate(a.value), _Estimate(b.value)
+        pairs[name] = a, b
+    return pairs
+
+
+def _absent(present: _Estimate) -> _Estimate:
+    """Selection drops a term anywhere within about two standard errors of zero."""
+    return _Estimate(0.0, present.error and 2 * present.error, present.df)
+
+
+def _term_columns(report: Report) -> dict[str, set[str]]:
+    variables = {variable.name: variable.expression.columns for variable in report.model.predictor.variables}
+    terms = report.model.predictor.terms
+    return {term.name: {column for name in term.variables for column in variables.get(name, ())} for term in terms}
 
 
 def _overall(old: Report, new: Report) -> Iterator[tuple[str, tuple[_Estimate, _Estimate]]]:
@@ -115,22 +145,25 @@ def _overall(old: Report, new: Report) -> Iterator[tuple[str, tuple[_Estimate, _
 def _prediction(report: Report, row: tuple[float, ...]) -> _Estimate:
     predictor = report.model.predictor
     x = np.subtract(row, predictor.centre)
-    if predictor.covariance_root is None:
-        return _Estimate(float(x @ predictor.weights))
-    spread = np.zeros(len(x))
-    for value, root_row in zip(x, predictor.covariance_root, strict=True):
-        spread[: len(root_row)] += value * np.array(root_row)
-    return _Estimate(float(x @ predictor.weights), float(np.linalg.norm(spread)), predictor.df or np.inf)
+    value = float(x @ predictor.weights)
+    if predictor.covariance_root is None or predictor.mean_error is None:
+        return _Estimate(value)
+    root = np.array([(*row, *[0.0] * (len(x) - len(row))) for row in predictor.covariance_root])
+    here, at_mean = (np.linalg.norm(point @ root) for point in (x, np.subtract(predictor.means, predictor.centre)))
+    # The saved covariance may be the classical one, so it is widened by as much as robust errors are at the mean.
+    widening = max(predictor.mean_error / at_mean, 1.0) if at_mean else 1.0
+    return _Estimate(value, float(here * widening), predictor.df or np.inf)
 
 
 def _held_out_mae(report: Report) -> _Estimate:
-    """Tested only for leave-one-out on independent rows, where its standard error is known."""
+    """Tested only on independent, unweighted rows, where its standard error is known."""
     held, model = report.validation.test or report.validation.validation, report.model
     if not held or held.mae is None or held.mse is None:
         return _Estimate(None)
-    if report.validation.scheme != "loo" or model.se in ("cluster", "hac") or model.weights or not report.fit.sigma:
+    rows = min(held.n, report.data.rows_used)
+    if model.se in ("cluster", "hac") or model.weights or not report.fit.sigma or rows < 10:
         return _Estimate(held.mae)
-    return _Estimate(held.mae, np.sqrt(max(held.mse - held.mae**2, 0) / held.n), held.n - 1)
+    return _Estimate(held.mae, np.sqrt(max(held.mse - held.mae**2, 0) / rows), rows - 1)
 
 
 def _shift(name: str, old: _Estimate, new: _Estimate, family: int, alpha: float) -> Shift:
@@ -162,7 +195,10 @@ def _column_changes(old: Report, new: Report) -> Iterator[str]:
 
 def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note]:
     if [term.name for term in old.terms] != [term.name for term in new.terms]:
-        yield Note("warning", "The models have different terms, which alone can move the coefficients that they share.")
+        yield Note(
+            "warning",
+            "The models have different terms, which alone can move those they share. A missing one counts as 0.",
+        )
     if old.model.method != new.model.method:
         yield Note("warning", f"One report used {old.model.method} and the other {new.model.method}.")
     if old.data.sha256 == new.data.sha256:
@@ -201,4 +237,6 @@ def _verdict(drifted: list[Shift], family: int, checks: tuple[StatusChange, ...]
         return Verdict(
             "warn", "These fits have no standard errors, so their changes are shown but not tested.", tuple(findings)
         )
-    return Verdict("warn" if findings else "pass", "No drift: nothing moved beyond sampling noise.", tuple(findings))
+    return Verdict(
+        "warn" if findings else "pass", "No drift: nothing tested moved beyond sampling noise.", tuple(findings)
+    )

@@ -89,7 +89,7 @@ def _parse(text: str) -> Rule:
         kind, name, field = indexed.groups()
         is_status = kind == "check" and field in (None, "status")
         if kind == "check":
-            _known(name, (*_CHECKS, "*"), "check", text)
+            _known(name, (*_CHECKS, "*") if is_status else _CHECKS, "check", text)
         else:
             _known(field or "", _FIELDS[kind], f"{kind} field", text)
     else:
@@ -157,6 +157,8 @@ def _actuals(rule: Rule, report: Report, peers: Sequence[Report]) -> Iterator[tu
     names = {item.name for peer in peers for item in (peer.coefficients if kind == "coef" else peer.terms)}
     dropped = {c.name for peer in peers for c in peer.data.columns if c.role in ("unused", "excluded")}
     dropped |= {step.term for peer in peers for step in (peer.selection.steps if peer.selection else ())}
+    if name in {f"{v.name}[{v.levels[0]}]" for v in report.model.predictor.variables if v.levels} - names:
+        raise InputError(f"In the rule {quoted(rule.text)}, {name} is the reference level, which has no coefficient.")
     if name != "*" and name not in dropped and name.rpartition("[")[0] not in dropped:
         _known(name, sorted(names), "coefficient" if kind == "coef" else "term", rule.text)
     for item in report.coefficients if kind == "coef" else report.terms:

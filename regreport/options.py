@@ -15,6 +15,7 @@ from regreport.wording import exact, listed
 MethodName = Literal["plain", "forward", "backward", "stepwise", "ridge", "lasso", "elastic-net", "mae", "mape"]
 SELECTIONS = ("forward", "backward", "stepwise")
 PENALTIES = ("ridge", "lasso", "elastic-net")
+WITH_INFERENCE = ("plain", *SELECTIONS)
 ABSOLUTE_LOSSES = ("mae", "mape")
 Names = Sequence[str]
 
@@ -201,7 +202,7 @@ _APPLIES_TO = {
     "lambda_": PENALTIES,
     "l1_ratio": ("elastic-net",),
     "choose": SELECTIONS + PENALTIES,
-    "se": ("plain", *SELECTIONS),
+    "se": WITH_INFERENCE,
 }
 
 

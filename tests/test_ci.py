@@ -87,9 +87,33 @@ def uneven(n, seed):
     return frame.assign(rent=frame.rent + np.random.default_rng(seed + 10**6).normal(0, 200, n) * (1 + frame["size"]))
 
 
-@pytest.mark.parametrize(("make", "target"), [(uneven, "rent"), (sales, "sold")])
-def test_the_drift_gate_seldom_cries_wolf(make, target):
-    reports = [regreport.fit(make(200, 2 * seed), target=target) for seed in range(120)]
+def weighted(n, seed):
+    return sales(n, seed).assign(w=np.random.default_rng(seed + 10**6).integers(1, 20, n))
+
+
+def rare_levels(n, seed):
+    frame = rents(n, seed)
+    frame.loc[frame.index[frame.zone == "east"][:6], "zone"] = list("xxyyzz")
+    return frame
+
+
+def weak_terms(n, seed):
+    weak = np.random.default_rng(seed + 10**6).normal(5, 1, (3, n))
+    return rents(n, seed).assign(a=weak[0], b=weak[1], c=weak[2], rent=lambda f: f.rent + 50 * weak.sum(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (uneven, {"target": "rent"}),
+        (sales, {"target": "sold"}),
+        (weighted, {"target": "sold", "weights": "w"}),
+        (rare_levels, {"target": "rent"}),
+        (weak_terms, {"target": "rent", "method": "forward"}),
+    ],
+)
+def test_the_drift_gate_seldom_cries_wolf(make, options):
+    reports = [regreport.fit(make(200, 2 * seed), **options) for seed in range(120)]
     assert np.mean([diff(a, b).drifted for i, a in enumerate(reports) for b in reports[i + 1 : i + 12]]) <= 0.05
 
 
@@ -111,6 +135,13 @@ def test_real_drift_fails_the_gate(tmp_path, change, moved):
     assert done.code == 1 and moved in " ".join(finding["text"] for finding in done.json["verdict"]["findings"])
     assert "appended" in (tmp_path / "d.md").read_text()
     assert cli("diff", *files).code == cli("diff", files[0], files[0], "--fail-on-drift").code == 0
+
+
+def test_a_predictor_that_dies_is_drift_and_a_needless_interaction_is_not():
+    old = regreport.fit(rents(300), target="rent")
+    changes = diff(old, regreport.fit(rents(300, 1).assign(size=0), target="rent"))
+    assert [shift.name for shift in changes.coefficients if shift.drifted] == ["size"]
+    assert not diff(old, regreport.fit(rents(300), formula="rent ~ size + km*zone")).drifted
 
 
 def test_changes_of_columns_and_levels_are_shown():

@@ -1,5 +1,7 @@
 """Splits, selection, penalties and comparison. Above all, nothing leaks from held-out rows."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,6 +143,19 @@ def test_a_cluster_stays_on_one_side(scheme):
     # A column that copies the cluster can predict a held-out row only if its cluster was split.
     report = regreport.fit(frame, target="rent", predictors="km,twin", cluster="firm", **scheme)
     assert report.validation.test is None and report.validation.rows_not_scored >= 60
+
+
+def test_a_given_split_that_cuts_clusters_or_time_gets_a_warning():
+    frame = parted(rents(100)).assign(firm=np.arange(100) // 10, whole=np.arange(100) % 5, day=range(100))
+    fit = partial(regreport.fit, frame, target="rent", predictors="km", split_column="part")
+    assert "10 clusters have rows on both sides" in notes(fit(cluster="firm"))
+    assert "later than held-out" in notes(fit(time="day"))
+    assert "too good" not in notes(fit(cluster="whole")) + notes(fit(time="whole"))
+
+
+def test_a_clusters_own_dummies_get_no_p_value():
+    report = regreport.fit(rents(), target="rent", predictors="km,zone", cluster="zone")
+    assert [c.p_value is None for c in report.coefficients] == [False, False, True, True]
 
 
 def test_a_level_that_training_lacks_is_counted_and_not_scored():

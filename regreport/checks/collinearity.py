@@ -7,6 +7,7 @@ import numpy as np
 from regreport.checks.evidence import Evidence, Outcome
 from regreport.models.fitted import Fitted
 from regreport.models.inference import inflation
+from regreport.options import PENALTIES
 from regreport.results.base import Status
 from regreport.results.report import Test
 from regreport.wording import listed, number
@@ -61,7 +62,7 @@ def collinearity(evidence: Evidence) -> Outcome:
         advice = "The coefficients of the columns in each relation now carry its share too." if aliased else ""
         return Outcome(status, summary, advice, tests)
     high = [overlap.terms[0] for overlap in found if overlap.vif >= _WARN_FROM]
-    if evidence.penalised:
+    if evidence.method in PENALTIES:
         summary = (
             f"Overlap is heavy in {listed(high, 4)}. The penalty steadies the fit, but shares out their weight loosely."
         )

@@ -12,7 +12,9 @@ from regreport.data.summaries import Array
 from regreport.data.table import Block, ColumnInfo, Origin
 from regreport.models.deletion import Deletion, deletions
 from regreport.models.fitted import Fitted
+from regreport.models.inference import Covariance, covariance
 from regreport.models.residuals import Residuals, Rows, Sums
+from regreport.options import WITH_INFERENCE
 from regreport.results.base import Status
 from regreport.results.report import Sensitivity, Test
 
@@ -38,13 +40,21 @@ class Evidence:
     time: str | None
     se: str
     seed: int
-    # The report's own fit is penalised, and this is its plain counterpart.
-    penalised: bool
+    # The report's own method. Where that has no inference, `fit` is its plain counterpart.
+    method: str
     sensitivity: tuple[Sensitivity, ...] = ()
+
+    @property
+    def has_inference(self) -> bool:
+        return self.method in WITH_INFERENCE
 
     @cached_property
     def rows(self) -> Rows:
         return Residuals.of(self.fit)(Batch(self.fit.encoding.matrix(self.sample), self.sample))
+
+    @cached_property
+    def hc3(self) -> Covariance:
+        return covariance(self.fit, self.sums, "hc3")
 
     @cached_property
     def deletions(self) -> list[Deletion]:

@@ -1,6 +1,7 @@
 """Which checks each family gets."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from regreport.checks.calibration import calibration
 from regreport.checks.collinearity import collinearity
@@ -34,6 +35,7 @@ CHECKS: dict[str, dict[Callable[[Evidence], Outcome], str]] = {
         influence: "Influential rows",
     },
 }
+_HARM_ONLY_INFERENCE = (normality, constant_variance, independence)
 _NEED_NO_RESIDUALS = (collinearity, separation, events)
 
 
@@ -48,6 +50,8 @@ def run_check(family: str, name: str, evidence: Evidence | None) -> Check:
         found = check(evidence)
     else:
         found = Outcome("skipped", _why_no_residuals(evidence))
+    if evidence and not evidence.has_inference and check in _HARM_ONLY_INFERENCE and found.status == "fail":
+        found = replace(found, status="warn", summary=f"{found.summary} This fit reports no p-values or intervals.")
     return Check(name, title, found.status, found.summary, found.advice, dict(found.tests))
 
 

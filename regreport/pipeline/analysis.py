@@ -14,7 +14,7 @@ from regreport.models.methods import Method
 from regreport.models.metrics import BASELINE
 from regreport.models.residuals import second_pass
 from regreport.models.training import Trainer
-from regreport.options import PENALTIES, SELECTIONS
+from regreport.options import WITH_INFERENCE
 from regreport.pipeline.rows import ModelRows, model_rows
 from regreport.pipeline.specification import Specification
 from regreport.pipeline.study import Study, learn, why_unfit
@@ -22,7 +22,7 @@ from regreport.progress import announce, tracked
 from regreport.results.report import Validation
 from regreport.validation.folds import Folds
 from regreport.validation.scoring import PARTS, Scored, metrics_of, score, summarised
-from regreport.validation.splits import DEFAULT_FOLDS, PIECES, TEST, TRAIN, VALIDATION, Scheme, Split, plan_splits
+from regreport.validation.splits import PIECES, TEST, TRAIN, VALIDATION, Scheme, Split, plan_splits
 from regreport.validation.tuning import Tuned, folded_curve, held_out_curve, tune
 
 
@@ -37,10 +37,11 @@ class Analysed:
     evidence: Evidence | None
     validation: Validation
     test_rows: Design | None
+    leaks: tuple[str, ...] = ()
 
     @property
     def has_inference(self) -> bool:
-        return self.study.spec.options.method in ("plain", *SELECTIONS)
+        return self.study.spec.options.method in WITH_INFERENCE
 
 
 def analyse(spec: Specification) -> Analysed:
@@ -64,7 +65,7 @@ def analyse(spec: Specification) -> Analysed:
     kept = restricted(study, trainer, tuned.terms)
     enough = kept.factor.solve(kept.all_columns).rank < kept.factor.n
     evidence = gather_evidence(study, fit_model(study.family, kept)) if enough else None
-    return Analysed(study, rows, trainer, tuned, evidence, validation, test_rows)
+    return Analysed(study, rows, trainer, tuned, evidence, validation, test_rows, scheme.leaks)
 
 
 def _needs_splits(study: Study) -> bool:
@@ -73,7 +74,7 @@ def _needs_splits(study: Study) -> bool:
         return True
     # Leaving out one row would leave the rest of its cluster in, unless the model is meant to know the clusters.
     modelled = {name for variable in study.encoding.variables.values() for name in variable.expression.columns}
-    grouped = (study.clusters or 0) >= DEFAULT_FOLDS and study.spec.steering["cluster"] not in modelled
+    grouped = (study.clusters or 0) >= 3 and study.spec.steering["cluster"] not in modelled
     return options.method != "plain" or grouped
 
 
@@ -153,7 +154,7 @@ def gather_evidence(study: Study, fit: Fitted, without: Array | None = None) -> 
         spec.steering.get("time"),
         study.se,
         spec.options.seed,
-        spec.options.method in PENALTIES,
+        spec.options.method,
     )
 
 

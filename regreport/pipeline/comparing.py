@@ -86,7 +86,7 @@ def compare(table: Table, options: Analysis, asked: Sequence[str], metric: str |
         tuple(contenders),
         recommended.method,
         test,
-        (*data_notes(study, rows), *notes),
+        (*(Note("warning", text) for text in scheme.leaks), *data_notes(study, rows), *notes),
         (ranking(contenders, metric),),
     )
     return settled(comparison)

@@ -100,6 +100,9 @@ def model_notes(analysed: Analysed, aliased: dict[int, str]) -> Iterator[Note]:
             "whatever its value. Robust errors give it an average variance."
         )
         yield Note("info", text)
+    if evidence and evidence.sums.exact_rows.count and options.no_row_data:
+        yield Note("warning", "Some coefficients rest on one row each, and reveal its target despite --no-row-data.")
+    yield from (Note("warning", text) for text in analysed.leaks)
     if validation.rows_not_scored:
         text = (
             f"{count(validation.rows_not_scored, 'held-out row')} had a level that no training row had, and so could "
@@ -150,6 +153,9 @@ def _method_notes(analysed: Analysed) -> Iterator[Note]:
     if study.se == "hac":
         order = f"{study.spec.steering['time']} order" if options.time else "file order"
         yield Note("info", f"The HAC standard errors use {count(hac_lags(study.census.n), 'lag')}, in {order}.")
+    if analysed.has_inference and len(study.cluster_columns(study.encoding)):
+        name = study.spec.steering["cluster"]
+        yield Note("info", f"Each level of {name} is a single cluster, so its clustered error gives no valid test.")
     if study.clusters and study.clusters < 20 and analysed.has_inference:
         yield Note("warning", f"With only {study.clusters} clusters, clustered standard errors tend to be too small.")
     if options.time and analysed.validation.scheme.endswith("loo"):

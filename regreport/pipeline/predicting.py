@@ -90,9 +90,8 @@ class Scorer:
         ]
         if pieces:
             eta[usable], variance[usable] = np.hstack(pieces)
-        return self._columns(block, eta, variance) | {"note": _notes(blocking | doubts, len(block))}, self._errors(
-            block, eta
-        )
+        note = _notes(blocking | doubts, len(block))
+        return self._columns(block, eta, variance) | {"note": note}, self._errors(block, eta)
 
     def _variance(self, x: Matrix) -> Array:
         return np.full(len(x), np.nan) if self.root is None else ((x @ self.root) ** 2).sum(axis=1)
@@ -117,6 +116,11 @@ class Scorer:
                 blocking[f"{variable.name} is not defined"] = given & ~np.isfinite(
                     evaluate(variable.expression, block.columns)
                 )
+        if (weights := self.model.weights) and self.sigma is not None:
+            if weights in block.columns:
+                doubts[f"no interval without a positive {weights}"] = ~(block.columns[weights] > 0)
+            else:
+                doubts[f"the interval is for {weights} = 1"] = np.ones(len(block), bool)
         return blocking, doubts
 
     def _columns(self, block: Block, eta: Array, variance: Array) -> Columns:
@@ -137,6 +141,7 @@ class Scorer:
             lower, upper = self.family.predicted(lower, bias), self.family.predicted(upper, bias)
         elif self.family.transform:
             lower, upper = map(TRANSFORMS[self.family.transform].inverse, (lower, upper))
+            upper = np.maximum(upper, expected)
         return {"prediction": _numbers(expected), "lower": _numbers(lower), "upper": _numbers(upper)}
 
     def _errors(self, block: Block, eta: Array) -> Errors | None:

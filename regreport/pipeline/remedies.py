@@ -136,7 +136,8 @@ def _reformulated(
 def _remedy(trial: _Trial, base: Analysed, run: Analysed, on_sample: bool) -> Remedy:
     family = run.study.family.name
     metric = MAIN_METRIC[family]
-    before, after = (getattr(each.validation.test or each.validation.validation, metric, None) for each in (base, run))
+    # A test part must not choose, if there is a validation part that can.
+    before, after = (getattr(each.validation.validation or each.validation.test, metric, None) for each in (base, run))
     # The check is run on the base again, since one that already passes on a sample shows nothing by passing.
     checks = [run_check(family, trial.check, each.evidence) for each in (base, run)]
     was, status = (check.status for check in checks)

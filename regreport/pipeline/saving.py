@@ -40,14 +40,16 @@ def saved_model(analysed: Analysed, trainer: Trainer, beta: Array, cov: Covarian
         spec.steering.get("weights"),
         spec.steering.get("cluster"),
         options.threshold if logistic else None,
-        _predictor(study, trainer, live, beta, cov),
+        _predictor(analysed, trainer, live, beta, cov),
     )
 
 
-def _predictor(study: Study, trainer: Trainer, live: Encoding, beta: Array, cov: Covariance | None) -> Predictor:
+def _predictor(analysed: Analysed, trainer: Trainer, live: Encoding, beta: Array, cov: Covariance | None) -> Predictor:
+    study, evidence = analysed.study, analysed.evidence
     spec, columns = study.spec, trainer.design.encoding.columns(live.spans, True)
-    root = None
-    if cov:
+    root = mean_error = None
+    if cov and evidence:
+        mean_error = float(np.linalg.norm(trainer.factor.means[:-1] @ evidence.hc3.root))
         lower = triangle(cov.root[columns].T).T
         root = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
     names = dict.fromkeys(name for variable in live.variables.values() for name in variable.expression.columns)
@@ -61,6 +63,7 @@ def _predictor(study: Study, trainer: Trainer, live: Encoding, beta: Array, cov:
         tuple((trainer.factor.means[columns] + live.centre).tolist()),
         tuple(beta[columns].tolist()),
         root,
+        mean_error,
         cov.df if cov else None,
         float(study.family.bias(trainer.design, beta[:, np.newaxis])[0]) if study.family.transform else None,
     )

@@ -11,6 +11,7 @@ from regreport.models.inference import covariance, standard_errors
 from regreport.models.residuals import FIT
 from regreport.options import SELECTIONS, command_line
 from regreport.pipeline.analysis import Analysed, gather_evidence, refitted
+from regreport.pipeline.study import Study
 from regreport.results.report import Change, InfluentialRow, Sensitivity
 from regreport.wording import exact, listed, number, p_clause
 
@@ -50,14 +51,14 @@ def sensitivities(analysed: Analysed, evidence: Evidence) -> tuple[Sensitivity, 
     study, first, found = analysed.study, evidence, list[Sensitivity]()
     removed: list[int] = []
     culprits: list[str] = []
-    before = _slopes(evidence)
+    before = _slopes(study, evidence)
     while len(removed) < _MOST_ROWS and (suspect := _suspect(evidence)):
         removed.append(int(suspect.row.rows[0]))
         culprits.append(_described(analysed, evidence, suspect))
         if not (fit := refitted(first.fit, first.fit.design.without(np.array(removed)))):
             break
         evidence = gather_evidence(study, fit, without=np.array(removed))
-        after = _slopes(evidence)
+        after = _slopes(study, evidence)
         if kinds := material_changes(before, after, study.spec.options.alpha):
             names, (p_before, p_after) = fit.encoding.names, (before.p_value, after.p_value)
             changes = tuple(
@@ -69,10 +70,11 @@ def sensitivities(analysed: Analysed, evidence: Evidence) -> tuple[Sensitivity, 
     return tuple(found)
 
 
-def _slopes(evidence: Evidence) -> Slopes:
+def _slopes(study: Study, evidence: Evidence) -> Slopes:
     fit, cov = evidence.fit, covariance(evidence.fit, evidence.sums, evidence.se)
     estimates = np.full(len(fit.beta), np.nan)
     estimates[fit.solution.columns] = fit.beta[fit.solution.columns]
+    estimates[study.cluster_columns(fit.encoding)] = np.nan
     return Slopes(estimates, standard_errors(fit, cov), cov.df)
 
 

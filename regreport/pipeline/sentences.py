@@ -31,6 +31,10 @@ def sentences(study: Study, encoding: Encoding, estimates: list[float]) -> list[
             estimate = estimates[j]
             if estimate == 0:
                 found.append("The model gives this no weight.")
+            elif variable is None and term.full:
+                others = listed(name for name in term.variables if name not in term.full)
+                what = f"link with {others}" if others else "baseline"
+                found.append(f"The {what} within this level of {listed(term.full)}.")
             elif variable is None:
                 found.append(
                     f"How the link with one of {listed(term.variables)} shifts with "
@@ -49,9 +53,12 @@ def sentences(study: Study, encoding: Encoding, estimates: list[float]) -> list[
 
 
 def _intercept(study: Study, encoding: Encoding, estimate: float) -> str:
-    parts = {
-        "every category is at its reference" if v.levels else "every number is 0" for v in encoding.variables.values()
-    }
+    numbers = (
+        "every number is 0"
+        if all(v.expression.op == "column" for v in encoding.variables.values())
+        else "every numeric term is 0"
+    )
+    parts = {"every category is at its reference" if v.levels else numbers for v in encoding.variables.values()}
     where = f" where {' and '.join(sorted(parts, reverse=True))}" if parts else ""
     spec = study.spec
     what = spec.formula.response.name
@@ -91,7 +98,7 @@ def _outcome(study: Study, change: float) -> str:
             f"{number(100 * abs(change), 3)} points {direction}"
         )
     in_percent = study.family.transform in ("log", "log1p")
-    name = {"log": spec.target, "log1p": f"{spec.target} + 1"}.get(
+    name = {"log": spec.target, "log1p": f"({spec.target} + 1)"}.get(
         study.family.transform or "", spec.formula.response.name
     )
     article = "an" if name[:1].lower() in "aeio" else "a"

@@ -56,6 +56,12 @@ class Study:
     def se(self) -> str:
         return "cluster" if self.spec.options.cluster else self.spec.options.se
 
+    def cluster_columns(self, encoding: Encoding) -> Array:
+        """The columns that tell the clusters themselves apart. Each rests on one cluster, so none can be tested."""
+        cluster = self.spec.steering.get("cluster")
+        own = {name for name, v in encoding.variables.items() if v.levels and v.expression.column == cluster}
+        return encoding.columns((term.name for term in encoding.terms if own & set(term.variables)), False)
+
     def method(self, options: Analysis) -> Method:
         terms = list(self.encoding.spans)
         asked = [variable.name for variable in self.constant]

@@ -12,7 +12,7 @@ from regreport.data.encoding import Encoding
 from regreport.data.summaries import Array
 from regreport.models.factor import Factor, uncentred
 from regreport.models.fitted import Fitted
-from regreport.models.inference import Covariance, covariance, estimates, standard_errors, two_sided, wald
+from regreport.models.inference import Covariance, estimates, standard_errors, two_sided, wald
 from regreport.models.logistic import LogisticTrainer
 from regreport.models.training import Trainer
 from regreport.options import ABSOLUTE_LOSSES
@@ -23,7 +23,7 @@ from regreport.results.report import Coefficient, Fit, Term
 
 def tested_coefficients(study: Study, evidence: Evidence, cov: Covariance) -> list[Coefficient]:
     fit = evidence.fit
-    table, hc3 = estimates(fit, cov, study.spec.options.alpha), covariance(fit, evidence.sums, "hc3")
+    table, hc3 = estimates(fit, cov, study.spec.options.alpha), evidence.hc3
     robust = np.where(np.isnan(table.estimate), np.nan, standard_errors(fit, hc3))
     columns = {
         "std_error": table.std_error,
@@ -34,6 +34,8 @@ def tested_coefficients(study: Study, evidence: Evidence, cov: Covariance) -> li
         "hc3_std_error": robust,
         "hc3_p_value": two_sided(table.estimate / np.where(robust > 0, robust, np.nan), hc3.df),
     }
+    for key in ("statistic", "p_value", "ci_low", "ci_high"):
+        columns[key][study.cluster_columns(fit.encoding)] = np.nan
     if not fit.linear:
         columns |= {"odds_ratio_low": np.exp(table.low), "odds_ratio_high": np.exp(table.high)}
     return _coefficients(study, fit.trainer, fit.beta, table.estimate, columns)

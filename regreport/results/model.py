@@ -67,6 +67,8 @@ class Predictor(Value, frozen=True):
     means: tuple[float, ...]
     weights: tuple[float, ...]
     covariance_root: tuple[tuple[float, ...], ...] | None
+    # The robust (HC3) standard error of the linear predictor at `means`.
+    mean_error: Number
     df: int | None
     bias: Number
 

@@ -4,7 +4,7 @@ Rows are dealt into cells, and a split gives each cell a role. One factor for ea
 Each part is cut into pieces, from which cross-validation inside the training rows is made.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from regreport import limits
 from regreport.data.blocks import Blocks
 from regreport.data.design import CELL, CLUSTER, TIME
 from regreport.data.names import folded
-from regreport.data.summaries import Array
+from regreport.data.summaries import Array, Extent, Tally
 from regreport.data.table import Block, ColumnInfo, distinct_values
 from regreport.errors import InputError
 from regreport.options import Analysis, shares
@@ -56,6 +56,8 @@ class Scheme:
     name: str
     description: str
     partitions: tuple[Partition, ...]
+    # How a split that the user supplied lets held-out rows show through.
+    leaks: tuple[str, ...]
 
     @property
     def single(self) -> bool:
@@ -103,7 +105,28 @@ def plan_splits(
     if layout.shares is not None:
         whole = ", keeping each cluster on one side" if units else ", stratified" if by_class else ""
         description += ", in time order" if options.time else whole
-    return Scheme(layout.name, description, tuple(partitions))
+    return Scheme(layout.name, description, tuple(partitions), tuple(_leaks(blocks, layout, options)))
+
+
+def _leaks(blocks: Blocks[Block], layout: _Layout, options: Analysis) -> Iterator[str]:
+    if not (given := layout.given):
+        return
+    harm = "so the held-out figures may be too good"
+    if options.cluster:
+        sums = blocks.summarise(lambda b: Tally(b.columns[CLUSTER], given(b)[:, None] ** np.arange(3))).items()[1]
+        if cut := int((sums[:, 1] ** 2 != sums[:, 0] * sums[:, 2]).sum()):
+            yield f"With {layout.description}, {count(cut, 'cluster')} have rows on both sides, {harm}."
+    if options.time:
+        spans: dict[int, Extent] = blocks.summarise(
+            lambda b: {part: Extent.of(b.columns[TIME][given(b) == part]) for part in np.unique(given(b)).tolist()}
+        )
+        for split in layout.splits:
+            trained, held = (
+                sum((spans[p] for p in spans if (split.roles[p] > TRAIN) == h), Extent()) for h in (False, True)
+            )
+            if trained.high > held.low:
+                yield f"With {layout.description}, some training rows are later than held-out ones, {harm}."
+                return
 
 
 Dealer = Callable[[int], Callable[[Block], Block]]
