@@ -63,6 +63,11 @@ def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
         peers = {"R": r("linear", file), "gretl": ["gretlcli", "-b", str(commands)], "statsmodels": script(file, "y")}
         return Work(["fit", file, "-y", "y", *outputs], peers)
 
+    def batch() -> Work:
+        defaults = f'[defaults]\ndata = {json.dumps(COROLLA)}\ntarget = "Price"\npredictors = "{TEN}"\n'
+        (folder / "jobs.toml").write_text(defaults + "".join(f'[[job]]\nname = "job{i}"\n' for i in range(100)))
+        return Work(["batch", str(folder / "jobs.toml"), "--out-dir", str(folder / "batch")])
+
     page = script(COROLLA, "Price", TEN, str(folder / "peer.html"))
     yield (
         "Corolla, HTML with plots",
@@ -82,6 +87,7 @@ def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
     )
     yield "Logistic, 1,000,000 rows", lambda: against_r("logistic", (1_000_000, 1))
     yield "compare, Corolla", lambda: Work(["compare", COROLLA, "-y", "Price", *outputs])
+    yield "batch, 100 Corolla jobs", batch
     yield "--help", lambda: Work(["fit", "--help"])
 
 
