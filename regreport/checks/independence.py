@@ -68,11 +68,8 @@ def _normal_tails(evidence: Evidence, statistic: float) -> tuple[float, float]:
     fit, serial = evidence.fit, evidence.sums.serial
     n, rank, basis = fit.n, fit.solution.rank, fit.basis
     (q1, q2), (q3, q4) = basis.full(serial.head.q[:2]), basis.full(serial.tail.q[-2:])
-    lagged = basis.expand_cross(serial.pairs.q)
-    dd = 2 * np.eye(rank) - np.outer(q1, q1) - np.outer(q4, q4) - lagged - lagged.T
-    twice = (
-        6 * rank - 4 * (q1 @ q1 + q4 @ q4) - 8 * np.trace(lagged) + 2 * (q1 @ q2 + q3 @ q4 + serial.pairs.q_two_apart)
-    )
+    dd = basis.expand_cross(serial.pairs.steps)
+    twice = 4 * np.trace(dd) - 2 * rank + 2 * (q1 @ q2 + q3 @ q4 + serial.pairs.q_two_apart)
     trace = 2 * (n - 1) - np.trace(dd)
     mean = trace / fit.df_resid
     variance = 2 * (2 * (3 * n - 4) - 2 * twice + (dd**2).sum() - trace * mean) / (fit.df_resid * (fit.df_resid + 2))

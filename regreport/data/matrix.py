@@ -47,6 +47,10 @@ class Matrix:
             product += self.sparse @ right[split:]
         return product
 
+    def __sub__(self, other: "Matrix") -> "Matrix":
+        sparse = None if self.sparse is None else self.sparse - other.sparse
+        return Matrix(self.dense - other.dense, sparse, self.positions)
+
     def transposed_times(self, right: Array) -> Array:
         product = self.dense.T @ right
         if self.sparse is not None:

@@ -36,7 +36,8 @@ class Pairs(Additive):
 
     errors: float
     q_errors: Array
-    q: Cross
+    # Of the differences between neighbouring rows of Q.
+    steps: Cross
     q_two_apart: float
     # Products of scores at every lag up to the limit, with Bartlett's weights.
     bartlett: Cross | None
@@ -51,11 +52,12 @@ class Pairs(Additive):
             return rows[first:end], rows[first - lag : end - lag] if first < end else rows[:0]
 
         (later, earlier), (latest, earliest) = apart(1), apart(2)
+        steps = later.q - earlier.q
         scores = rows.q.scaled(rows.errors) if lags else None
         return Pairs(
             float(later.errors @ earlier.errors),
             later.q.transposed_times(earlier.errors),
-            later.q.cross(earlier.q),
+            steps.cross(steps),
             float(basis.inner(latest.q, earliest.q).sum()),
             None if scores is None else scores.cross(scores.mixed(_bartlett(len(rows), lags, seam))),
         )
