@@ -456,6 +456,12 @@ def test_names_match_loosely_unless_that_is_ambiguous(fit):
         fit(TEXT.replace("size", "km"), predictors="km")
 
 
+def test_a_misspelt_name_is_refused_before_the_rest_is_read(fit):
+    unreadable_end = rents(60_000).to_csv(index=False).encode() + b"\xff\xfe"
+    with small_blocks(100_000), pytest.raises(InputError, match='Did you mean "rent"'):
+        fit(unreadable_end, target="rnt", encoding="utf-8")
+
+
 def test_reading_options_override_guesses(fit):
     text = joined("a:b:c:d", "1:2:3:4", TEXT.replace(",", ":"))
     assert estimates(fit(text, sep=":", skip_rows=2)) == approx(least_squares(CLEAN), rel=1e-9)

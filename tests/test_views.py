@@ -149,7 +149,7 @@ def test_no_row_data_leaves_out_every_rows_values(tmp_path):
 
 def test_a_large_page_stays_small_and_keeps_its_extreme_points(tmp_path):
     frame = rents(60_000).assign(
-        shop=[f"s{i % 700}" for i in range(60_000)], rent=lambda f: f.rent + 200 * f["size"] ** 2
+        shop=[f"{'상점' * 40}{i % 700}" for i in range(60_000)], rent=lambda f: f.rent + 200 * f["size"] ** 2
     )
     frame.loc[31_234, "rent"] += 50_000
     report = regreport.fit(frame, target="rent")

@@ -27,8 +27,9 @@ from regreport.pipeline.reporting import make_report
 from regreport.pipeline.rows import check_excluded
 from regreport.pipeline.specification import target_word, wanted_columns
 from regreport.progress import announce
+from regreport.reading.parsed import Wanted
 from regreport.reading.raw import Request
-from regreport.reading.read import Wanted, read_table
+from regreport.reading.read import read_table
 from regreport.reading.sources import Source
 from regreport.results.base import FORMAT_VERSION, Note
 from regreport.results.codec import settled

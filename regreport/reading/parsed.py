@@ -1,7 +1,7 @@
 """The first pass over a file: each chunk parsed and surveyed, and what the chunks say together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +21,9 @@ from regreport.reading.survey import Survey, survey_column
 from regreport.reading.totals import EDGE_ROWS
 from regreport.results.base import Note
 from regreport.wording import listed, quoted
+
+# From the header, the columns that are needed.
+Wanted = Callable[[Header], Collection[str]]
 
 _ODDITIES: dict[Oddity, Note] = {
     "empty": Note("info", "Skipped as empty: {rows}."),
@@ -52,14 +55,19 @@ class Place:
     edges: tuple[int, ...]
 
 
-def parse_tasks(source: Source, part: int, request: Request) -> Iterator[Callable[[], tuple[RawBlock, Parsed]]]:
+def parse_tasks(
+    source: Source, part: int, request: Request, wanted: Wanted | None
+) -> Iterator[Callable[[], tuple[RawBlock, Parsed]]]:
     for parse in chunks_of(source, part, request):
-        yield partial(_surveyed, parse, request)
+        yield partial(_surveyed, parse, request, wanted)
 
 
-def _surveyed(parse: Callable[[], Chunk], request: Request) -> tuple[RawBlock, Parsed]:
+def _surveyed(parse: Callable[[], Chunk], request: Request, wanted: Wanted | None) -> tuple[RawBlock, Parsed]:
     chunk = parse()
     block = chunk.block
+    if wanted and block.key == (0, 0) and len(block.positions):
+        # A misspelt name is refused now, not once the whole file has been read.
+        wanted(header_of(chunk.heading, chunk.heading.names))
     if totals := request.totals.get(block.key):
         kept = np.flatnonzero(~np.isin(block.positions, totals))
         block = RawBlock(block.key, block.positions[kept], {name: c.take(kept) for name, c in block.columns.items()})

@@ -18,7 +18,17 @@ from regreport.reading.convert import Profile, convert_column, described
 from regreport.reading.dates import with_numbered_dates
 from regreport.reading.delimited import na_values
 from regreport.reading.numbers import Mark
-from regreport.reading.parsed import Parsed, Place, column_surveys, header_of, parse_tasks, placed, respellings, unnamed
+from regreport.reading.parsed import (
+    Parsed,
+    Place,
+    Wanted,
+    column_surveys,
+    header_of,
+    parse_tasks,
+    placed,
+    respellings,
+    unnamed,
+)
 from regreport.reading.plans import Context, Plan, plan_column
 from regreport.reading.raw import Heading, RawBlock, Request
 from regreport.reading.sources import Source
@@ -28,7 +38,6 @@ from regreport.results.base import Note
 from regreport.results.model import Input
 from regreport.wording import listed, quoted
 
-Wanted = Callable[[Header], Collection[str]]
 _Typed = tuple[dict[str, Profile], list[Suspect]]
 
 
@@ -51,7 +60,9 @@ def _attempt(
     sources: Sequence[Source], request: Request, engine: Engine, wanted: Wanted | None, origin: Origin
 ) -> Table | Request:
     """The table, or a better request where the whole file showed that part of it was misjudged."""
-    raw, parsed = engine.load([partial(parse_tasks, source, part, request) for part, source in enumerate(sources)])
+    raw, parsed = engine.load(
+        [partial(parse_tasks, source, part, request, wanted) for part, source in enumerate(sources)]
+    )
     places, notes = placed(parsed, origin)
     if not (rows := sum(item.rows for item in parsed)):
         raise InputError(f"{quoted(sources[0].name)} has a header but no rows of data.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from regreport.render.document import Badge, Bullets, Command, Findings, Item, Paragraph, Section, Table
 from regreport.results.base import Finding, Note, Requirement
 from regreport.results.report import METRIC_LABELS, METRIC_NAMES, Data, Metrics
-from regreport.wording import ABSENT, count, number, sentence
+from regreport.wording import ABSENT, count, listed, number, sentence
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
 
@@ -59,7 +59,7 @@ def ledger_section(data: Data, in_terminal: bool = False) -> Section:
     for column in data.columns:
         if column.role == "unused":
             unused.setdefault(column.reason or "", []).append(column.name)
-    items += [Paragraph(f"Unused ({reason}): {', '.join(names)}.") for reason, names in unused.items()]
+    items += [Paragraph(f"Unused ({reason}): {listed(names, 200)}.") for reason, names in unused.items()]
     return Section("columns", "Columns", items, in_terminal)
 
 

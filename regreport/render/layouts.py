@@ -22,6 +22,8 @@ from regreport.results.others import Batch, Comparison, Diff, Groups, Inspection
 from regreport.results.report import MAIN_METRIC, METRIC_LABELS, Coefficient, Report
 from regreport.wording import ABSENT, count, number, p_value, percent, sentence
 
+_MOST_GROUP_CARDS = 60
+
 
 def document_of(result: Result) -> Document:
     match result:
@@ -128,7 +130,7 @@ def _groups(result: Groups) -> Document:
             r.verdict.status,
             [Paragraph(r.verdict.headline), Findings(r.verdict.findings), *common.notes_section(r.notes).items],
         )
-        for i, (name, r) in enumerate(fitted.items())
+        for i, (name, r) in enumerate(list(fitted.items())[:_MOST_GROUP_CARDS])
     ]
     table = Table(("Coefficient", *fitted), side_by_side, "l" + "r" * len(fitted))
     sections = present(

@@ -3,17 +3,18 @@
 import re
 from functools import cache
 from importlib.resources import files
+from itertools import accumulate
 from urllib.parse import quote
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from regreport import __version__
-from regreport.render.document import STATUS_MARKS, STATUS_WORDS, Document
-from regreport.wording import visible
+from regreport.render.document import STATUS_MARKS, STATUS_WORDS, Document, Table
+from regreport.wording import clipped, visible
 
-# Longer tables are cut, so that the page stays under 1 MB for any model. The JSON and CSV hold every row.
-MOST_TABLE_ROWS = 600
+# Tables are cut to this much text and markup, so that a page stays under 1 MB. The JSON holds every row.
+_TABLE_BYTES, _FOLDED_TABLE_BYTES, _LONGEST_CELL = 120_000, 30_000, 400
 
 
 def _source(name: str) -> str:
@@ -21,13 +22,18 @@ def _source(name: str) -> str:
 
 
 def _clean(value: object) -> object:
-    return visible(value) if type(value) is str else value
+    return clipped(visible(value), _LONGEST_CELL) if type(value) is str else value
 
 
 def _prose(text: str) -> Markup:
     """A browser would break 1.9e-14 at its hyphen."""
-    pieces = re.split(r"((?:p [=<] )?-?[0-9.]+e-[0-9]+|(?<!\S)--[a-z-]+)", visible(text))
+    pieces = re.split(r"((?:p [=<] )?-?[0-9.]+e-[0-9]+|(?<!\S)--[a-z-]+)", clipped(visible(text), 30_000))
     return Markup().join(Markup("<span class=whole>{}</span>").format(p) if i % 2 else p for i, p in enumerate(pieces))
+
+
+def _rows_that_fit(table: Table, folded: bool) -> int:
+    sizes = accumulate(sum(15 + len(str(cell)[:_LONGEST_CELL].encode()) for cell in row) for row in table.rows)
+    return max(1, sum(size <= (_FOLDED_TABLE_BYTES if folded else _TABLE_BYTES) for size in sizes))
 
 
 @cache
@@ -43,7 +49,9 @@ def template() -> Template:
     environment.filters["kind"] = lambda value: type(value).__name__
     environment.filters["file_url"] = quote
     environment.filters["prose"] = _prose
-    environment.globals.update(marks=STATUS_MARKS, words=STATUS_WORDS, most_rows=MOST_TABLE_ROWS, version=__version__)
+    environment.globals.update(
+        marks=STATUS_MARKS, words=STATUS_WORDS, rows_that_fit=_rows_that_fit, version=__version__
+    )
     return environment.get_template("page.html.j2")
 
 
