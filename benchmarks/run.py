@@ -21,7 +21,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 COROLLA = str(HERE.parent / "sample_data/toyota_corolla.csv")
 TEN = "Age_08_04,KM,Fuel_Type,HP,Met_Color,Automatic,CC,Doors,Quarterly_Tax,Weight"
-REGREPORT = [sys.executable, "-m", "regreport"]
+REGREPORT = [sys.executable, "-P", "-m", "regreport"]
 
 
 @dataclass(frozen=True)

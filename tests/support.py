@@ -18,7 +18,8 @@ ROOT = Path(__file__).parent.parent
 COROLLA = ROOT / "sample_data/toyota_corolla.csv"
 BANK = ROOT / "sample_data/universal_bank.csv"
 TEN = "Age_08_04,KM,Fuel_Type,HP,Met_Color,Automatic,CC,Doors,Quarterly_Tax,Weight"
-COMMAND = [sys.executable, "-m", "regreport"]
+# -P keeps the checkout from standing in for an installed wheel.
+COMMAND = [sys.executable, "-P", "-m", "regreport"]
 
 
 @dataclass

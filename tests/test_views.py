@@ -229,7 +229,7 @@ def test_help_loads_no_heavy_library():
         "import sys; from regreport.cli.main import run; run(['fit', '--help']); "
         "print(sorted({'numpy', 'pyarrow'} & set(sys.modules)))"
     )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("[]\n")
+    assert subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True).stdout.endswith("[]\n")
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, NoReturn
 
 from regreport.render.formats import html
@@ -37,9 +37,16 @@ def page_maker(wanted: bool) -> Iterator[PageMaker]:
         _serve(os.fdopen(orders_in, "rb"), os.fdopen(pages_out, "wb"))
 
     def order(result: Result) -> Callable[[], str]:
-        with os.fdopen(orders_out, "wb") as orders:
+        def collect() -> str:
+            try:
+                return str(pickle.load(os.fdopen(pages_in, "rb")))
+            except (EOFError, pickle.UnpicklingError):
+                # Making the page here either works, or raises what stopped the other process.
+                return html(result)
+
+        with suppress(BrokenPipeError), os.fdopen(orders_out, "wb") as orders:
             pickle.dump(result, orders)
-        return lambda: str(pickle.load(os.fdopen(pages_in, "rb")))
+        return collect
 
     try:
         yield order
@@ -58,9 +65,5 @@ def _serve(orders: IO[bytes], pages: IO[bytes]) -> NoReturn:
         drawing.svgs([Plot("", "", "", "", "x", "y", (Layer("points", (0.0, 1.0), (0.0, 1.0)),))])
         pickle.dump(html(pickle.load(orders)), pages)
         pages.flush()
-    except EOFError:
-        pass
-    except Exception:
-        sys.excepthook(*sys.exc_info())
     finally:
         os._exit(0)
