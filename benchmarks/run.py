@@ -1,6 +1,6 @@
 """Time regreport and its peers as whole processes, side by side, and check that their coefficients agree.
 
-Usage: python benchmarks/run.py [--runs N] [--folder DIR] [WORD ...]    only the rows whose name has a WORD
+Usage: python benchmarks/run.py [--runs N] [--folder DIR] [WORD ...]    only the rows whose name starts with a WORD
 Peers that are not installed are left out. Peak memory is that of the largest single process.
 """
 
@@ -125,7 +125,7 @@ def main() -> None:
     options.folder.mkdir(exist_ok=True)
     print("| Work | regreport | Peers | Against the fastest |\n|---|---|---|---|")
     for name, make in works(options.folder):
-        if options.words and not any(word.lower() in name.lower() for word in options.words):
+        if options.words and not any(name.lower().startswith(word.lower()) for word in options.words):
             continue
         work = make()
         commands = {"": [*REGREPORT, *work.ours]} | {peer: c for peer, c in work.peers.items() if shutil.which(c[0])}

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from regreport.data.blocks import Blocks, local_blocks
+from regreport.data.blocks import Blocks
 from regreport.data.encoding import Encoding
 from regreport.data.matrix import Matrix
 from regreport.data.summaries import Array, total
@@ -89,9 +89,6 @@ class Design:
 
     def without(self, rows: Array) -> "Design":
         return self.where(lambda block: ~np.isin(block.rows, rows))
-
-    def on(self, block: Block) -> "Design":
-        return Design(local_blocks([block]), self.encoding)
 
     def for_many_passes(self, rows: int) -> "Design":
         """The same rows, encoded only once if they are few enough to keep."""

@@ -1,5 +1,6 @@
 """Prediction errors as mergeable sums. Each holds several models at once, one for each row of predictions."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,14 +33,14 @@ class Worst:
 
 
 @dataclass(frozen=True)
-class Errors(Additive):
+class Errors(Additive, ABC):
     n: int
     weight: float
     loss: Array
     worst: Worst
 
-    def metrics(self, model: int = 0) -> Metrics:
-        raise NotImplementedError
+    @abstractmethod
+    def metrics(self, model: int = 0) -> Metrics: ...
 
 
 @dataclass(frozen=True)
