@@ -148,7 +148,7 @@ def _prediction(report: Report, row: tuple[float, ...]) -> _Estimate:
     value = float(x @ predictor.weights)
     if predictor.covariance_root is None or predictor.mean_error is None:
         return _Estimate(value)
-    root = np.array([(*row, *[0.0] * (len(x) - len(row))) for row in predictor.covariance_root])
+    root = np.array(predictor.full_root())
     here, at_mean = (np.linalg.norm(point @ root) for point in (x, np.subtract(predictor.means, predictor.centre)))
     # The saved covariance may be the classical one, so it is widened by as much as robust errors are at the mean.
     widening = max(predictor.mean_error / at_mean, 1.0) if at_mean else 1.0

@@ -216,7 +216,6 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
     family: Family = Linear(transform_of(predictor.response), 0.0 if predictor.bias else predictor.weights[0])
     if model.family == "logistic":
         family = Logistic(model.threshold or 0.5, table.rows <= EXACT_RANK_ROWS)
-    rows, width = predictor.covariance_root, len(predictor.weights)
-    root = None if rows is None else np.array([(*row, *[0.0] * (width - len(row))) for row in rows])
+    root = None if (rows := predictor.full_root()) is None else np.array(rows)
     encoding = Encoding({v.name: v for v in predictor.variables}, predictor.terms, lookups, np.array(predictor.centre))
     return table, Scorer(model, family, encoding, sources, root, None if mean_interval else report.fit.sigma, events)

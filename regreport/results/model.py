@@ -72,6 +72,11 @@ class Predictor(Value, frozen=True):
     df: int | None
     bias: Number
 
+    def full_root(self) -> list[tuple[float, ...]] | None:
+        """`covariance_root` with its zeros put back."""
+        rows = self.covariance_root
+        return None if rows is None else [(*row, *[0.0] * (len(self.weights) - len(row))) for row in rows]
+
 
 class Model(Value, frozen=True):
     family: FamilyName
