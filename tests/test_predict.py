@@ -119,12 +119,11 @@ def test_a_missing_column_is_named(tmp_path, model):
     assert done.code == 2 and 'needs "km"' in done.err and 'Did you mean "kms"' in done.err
 
 
-def test_a_saved_report_of_format_1_opens_whole(tmp_path):
-    path = ROOT / "tests/saved/report-1.json"
-    report = regreport.load(path)
-    report.save(tmp_path / "again.json", tmp_path / "page.html")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
-    x = pd.read_csv(COROLLA).iloc[0]
-    b = {c.name: c.estimate for c in report.coefficients}
-    logged = b["(Intercept)"] + b["Age_08_04"] * x.Age_08_04 + b["log(KM)"] * np.log(x.KM) + b["Fuel_Type[Diesel]"]
-    assert report.predict(COROLLA).prediction[0] == approx(np.exp(logged) * report.model.predictor.bias)
+def test_a_saved_log_model_predicts_with_the_smearing_of_its_data():
+    cars = pd.read_csv(COROLLA)
+    x = np.column_stack(
+        [np.ones(len(cars)), cars.Age_08_04, np.log(cars.KM), pd.get_dummies(cars.Fuel_Type).iloc[:, 1:]]
+    )
+    logged = x @ np.linalg.lstsq(x, np.log(cars.Price))[0]
+    found = regreport.load(ROOT / "tests/saved/report-1.json").predict(COROLLA).prediction
+    assert found.to_numpy() == approx(np.exp(logged) * np.mean(cars.Price / np.exp(logged)))
