@@ -1,9 +1,10 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pytest import approx
-from support import by_name, cli, estimates, least_squares, notes, rents, saved
+from support import ROOT, by_name, cli, estimates, least_squares, notes, rents, saved
 
 import regreport
 from regreport import InputError
@@ -71,16 +72,66 @@ def test_anything_outside_the_list_is_refused_and_nothing_runs(tmp_path, monkeyp
     assert not (tmp_path / "ran").exists()
 
 
-@settings(max_examples=200)
-@given(
-    st.lists(
-        st.sampled_from([*"+-*:()^.~01,`2", "km", "size", "zone", "log(", "I(", "C(", "poly(", "rent"]), max_size=8
-    )
+def test_any_run_of_tokens_gives_a_report_or_a_message():
+    rng, fitted = np.random.default_rng(0), 0
+    operands, operators = ["km", "size", "zone", ".", "1", "0", "log(km)", "(km", "size)"], [*"++-*:/"]
+    for _ in range(300):
+        tokens = [rng.choice(operators if i % 2 else operands) for i in range(2 * rng.integers(4) + 1)]
+        if rng.random() < 0.3:
+            tokens.insert(rng.integers(len(tokens)), rng.choice([*"()^~,`2", "I(", "C(", "poly(", "rent"]))
+        try:
+            report = regreport.fit(RENTS, formula="rent ~ " + " ".join(tokens))
+        except InputError as error:
+            assert str(error).rstrip()[-1] in ".?"
+        else:
+            fitted += report.fit.n > len(report.coefficients) > 0
+    assert fitted > 100
+
+
+MEDIUM = pd.read_csv(ROOT / "tests/reference/medium.csv").assign(root=lambda frame: frame.day**0.5)
+MODEL_MATRICES = json.loads((ROOT / "tests/reference/formulas.json").read_text())
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_random_formulas_give_the_columns_of_rs_model_matrix(part):
+    for formula, expected in list(MODEL_MATRICES.items())[part::4]:
+        report = regreport.fit(MEDIUM, formula=formula, method="ridge", lambda_=1, weights="root", cv=2)
+        predictor = report.model.predictor
+        sums = np.array(predictor.means[not report.model.intercept :]) * MEDIUM.root.sum()
+        assert sums == approx(expected, rel=1e-8, abs=1e-6), formula
+
+
+ODD = RENTS.assign(doors=np.resize([3, 4, 5], 60)).rename(columns={"size": "net size", "km": "a`b"})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target": "rent"},
+        {"target": "rent", "categorical": "doors", "no_intercept": True},
+        {"target": "rent", "categorical": "doors", "method": "backward"},
+        {"formula": "log(rent + 1) ~ C(doors)*`net size` + doors:zone + poly(`a``b`, 2) + I(-`net size`^2)"},
+    ],
 )
-def test_any_formula_gives_a_report_or_a_message(tokens):
-    try:
-        report = regreport.fit(RENTS, formula="rent ~ " + " ".join(tokens))
-    except InputError as error:
-        assert str(error).rstrip()[-1] in ".?"
-    else:
-        assert report.fit.n > len(report.coefficients) > 0
+def test_the_saved_formula_refits_the_same_model(options):
+    report = regreport.fit(ODD, **options)
+    again = regreport.fit(ODD, formula=report.model.formula)
+    assert (estimates(again), again.model.formula) == (approx(estimates(report)), report.model.formula)
+
+
+@pytest.mark.parametrize(
+    ("name", "right"),
+    [
+        ("size:km", "size*km"),
+        ("log(km)", "log(km)"),
+        ("zone[west]", "zone"),
+        ("km^2", "poly(km, 2)"),
+        ("(Intercept)", "km"),
+    ],
+)
+def test_a_column_may_be_named_like_a_term(name, right):
+    frame = RENTS.assign(other=np.arange(60) % 7)
+    expected = regreport.fit(frame, formula=f"rent ~ {right} + other")
+    report = regreport.fit(frame.rename(columns={"other": name}), formula=f"rent ~ {right} + `{name}`")
+    assert [c.estimate for c in by_name(report).values()] == approx(estimates(expected))
+    assert by_name(report)[f"`{name}`"].estimate == approx(by_name(expected)["other"].estimate)

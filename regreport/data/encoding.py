@@ -9,13 +9,12 @@ from math import prod
 import numpy as np
 
 from regreport.data.expressions import evaluate
-from regreport.data.formula import term_name
+from regreport.data.formula import INTERCEPT, term_name
 from regreport.data.matrix import Matrix
 from regreport.data.summaries import Array
 from regreport.data.table import Block
 from regreport.results.model import TermSpec, Variable
 
-INTERCEPT = "(Intercept)"
 # From this many dummies on, a category is cheaper as a sparse block.
 SPARSE_FROM = 32
 
@@ -150,18 +149,18 @@ def term_width(term: TermSpec, variables: Mapping[str, Variable]) -> int:
 
 
 def coded_terms(terms: Sequence[Sequence[Variable]], intercept: bool) -> tuple[TermSpec, ...]:
-    """R's rule: a category keeps all its levels in a term whose margin without it is not in the model."""
-    specs, earlier = [], [frozenset[str]()] if intercept else []
+    """R's rule: a category keeps all its levels in a term whose remainder is part of no earlier term.
+
+    With no intercept, so does the first category of all.
+    """
+    specs, earlier = [], [frozenset[str]()]
     for term in terms:
-        names = frozenset(variable.name for variable in term)
-        full = [
-            variable.name
-            for variable in term
-            if variable.levels is not None
-            and not (frozenset() in earlier if len(names) == 1 else any(names - {variable.name} <= e for e in earlier))
-        ]
-        # Once one category has all its levels, they add up to an intercept.
-        earlier += [names, frozenset()] if full and len(names) == 1 else [names]
+        names, full = frozenset(variable.name for variable in term), []
+        for variable in (variable for variable in term if variable.levels is not None):
+            if not intercept or not any(names - {variable.name} <= other for other in earlier):
+                full.append(variable.name)
+            intercept = True
+        earlier.append(names)
         specs.append(TermSpec(term_name(term), tuple(variable.name for variable in term), tuple(full)))
     return tuple(specs)
 

@@ -2,14 +2,18 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import cast
 
+from msgspec.structs import replace
+
 from regreport import limits
 from regreport.data.expressions import FUNCTIONS, column
 from regreport.data.names import Header
+from regreport.data.terms import Token, expanded
 from regreport.errors import InputError
 from regreport.results.model import Expression, Operation, Variable
 from regreport.wording import quoted
@@ -17,8 +21,9 @@ from regreport.wording import quoted
 _NAME = r"`(?:[^`]|``)+`|[^\W\d][\w.]*"
 _TOKEN = re.compile(rf"{_NAME}|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\*\*|\S")
 _OPERATORS: dict[type, Operation] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
-_ALLOWED = "A formula may use + - * : . ( ), C(), I(), poly(), log(), log1p(), sqrt() and exp()."
+_ALLOWED = "A formula may use + - * / : . ( ), C(), I(), poly(), log(), log1p(), sqrt() and exp()."
 _MOST_POWERS = 20
+INTERCEPT = "(Intercept)"
 
 
 @dataclass(frozen=True)
@@ -80,66 +85,32 @@ def parse_formula(text: str, header: Header, target: str | None, usable: Sequenc
         raise InputError(f"-y names {quoted(target)}, but the formula explains {quoted(response.name)}. Give one.")
     if response.degree > 1:
         raise InputError("poly() cannot be the target.")
-    variables: list[Variable] = []
+    positions: dict[Variable, int] = {}
 
-    def placeholder(variable: Variable) -> str:
-        if variable not in variables:
-            variables.append(variable)
-        return f"v{variables.index(variable)}"
+    def term_of(variable: Variable) -> int:
+        return 1 << positions.setdefault(variable, len(positions))
 
-    words: list[str] = []
+    words: list[Token] = []
     rest = tokens[split + 1 :]
     while rest:
         length = _call_length(rest) if _is_name(rest[0]) and rest[1:2] == ["("] else 1
         token = rest[0]
         if _is_name(token):
-            words.append(placeholder(_variable(rest[:length], header)))
+            words.append([term_of(_variable(rest[:length], header))])
         elif token == ".":
-            others = [Variable(name, column(name)) for name in usable if name not in response.expression.columns]
-            words.append(f"({' + '.join(map(placeholder, others)) or '1'})")
-        elif token in ("^", "**") and words[-1:] != [")"] and not "".join(words[-1:]).endswith(")"):
+            others = [name for name in usable if name not in response.expression.columns]
+            words += ["(", [term_of(Variable(name, column(name))) for name in others], ")"]
+        elif token in ("^", "**") and words[-1:] != [")"]:
             raise InputError("In a formula x^2 would mean just x. Write I(x^2) for a square.")
-        elif token in (*"+-*:()^", "**", "0", "1") or (token.isdecimal() and words[-1:] in (["^"], ["**"])):
+        elif token in (*"+-*/:()^", "**", "0", "1") or (token.isdecimal() and words[-1:] in (["^"], ["**"])):
             words.append(token)
         else:
             raise InputError(
                 f"{quoted(token)} is not allowed here in a formula. {_ALLOWED} Put odd names in `backticks`."
             )
         rest = rest[length:]
-    terms = _expanded(words)
-    products = (sorted({int(factor[1:]) for factor in term}) for term in terms if term != ["1"])
-    return Formula(response, tuple(tuple(variables[i] for i in term) for term in products), ["1"] in terms)
-
-
-def _expanded(words: list[str]) -> list[list[str]]:
-    from formulaic import Formula as Parsed
-    from formulaic.errors import FormulaicError
-
-    if _most_terms(words) > 10 * limits.COEFFICIENTS:
-        raise InputError(f"The formula has more terms than the limit of {limits.COEFFICIENTS:,} coefficients.")
-    try:
-        return [[factor.expr for factor in term.factors] for term in Parsed(" ".join(words))]
-    except (FormulaicError, ValueError, TypeError, StopIteration, RecursionError):
-        raise InputError(f"The formula is not well formed. Check its brackets and operators. {_ALLOWED}") from None
-
-
-def _most_terms(words: list[str]) -> float:
-    """A bound on the work of expanding a formula, which grows exponentially with its products."""
-    sums, products, last, joined = [0.0], [1.0], 1.0, False
-    for token in re.findall(r"\*\*|\w+|\S", " ".join(words)):
-        if token == "(":
-            sums, products = [*sums, 0.0], [*products, 1.0]
-        elif token in "+-":
-            sums[-1], products[-1] = sums[-1] + products[-1], 1.0
-        elif token == ")" and len(sums) > 1:
-            last = sums.pop() + products.pop()
-            products[-1] *= last
-        elif token.isdecimal() and joined:
-            products[-1] *= min(last, 1e6) ** min(int(token[:3]) - 1, 30)
-        elif token == "*":
-            products[-1] *= 2
-        joined = token in ("^", "**")
-    return sum(sums) + sum(products)
+    variables, (terms, intercept) = list(positions), expanded(words)
+    return Formula(response, tuple(tuple(variables[i] for i in term) for term in terms), intercept)
 
 
 def _call_length(tokens: Sequence[str]) -> int:
@@ -210,15 +181,15 @@ def source_of(variable: Variable) -> str:
     text = _source(variable.expression)
     if variable.degree > 1:
         return f"poly({text}, {variable.degree})"
-    if variable.levels == ():
+    # Levels that look like numbers or dates would be read as such, were it not for C().
+    if variable.levels is not None and all(re.fullmatch(r"[-.]?\d[-+\d .:e]*", level) for level in variable.levels):
         return f"C({text})"
     return text if variable.expression.op in (*FUNCTIONS, "column") else f"I({text})"
 
 
 def _source(expression: Expression, nested: bool = False) -> str:
     if expression.op == "column":
-        plain = re.fullmatch(r"[^\W\d][\w.]*", expression.column)
-        return expression.column if plain else f"`{expression.column.replace('`', '``')}`"
+        return _typed(expression.column)
     if expression.op == "number":
         text = repr(expression.value).removesuffix(".0")
         return f"({text})" if expression.value < 0 else text
@@ -226,4 +197,24 @@ def _source(expression: Expression, nested: bool = False) -> str:
         return f"{expression.op}({_source(expression.args[0])})"
     operator = f" {expression.op} " if expression.op in "+-" else expression.op
     text = operator.join(_source(argument, nested=True) for argument in expression.args)
+    if expression.op == "*" and expression.args[0].value == -1:
+        text = "-" + _source(expression.args[1], nested=True)
     return f"({text})" if nested else text
+
+
+def _typed(name: str) -> str:
+    return name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name.replace('`', '``')}`"
+
+
+def with_distinct_names(terms: Sequence[Sequence[Variable]]) -> tuple[tuple[Variable, ...], ...]:
+    """Where a column is named like a term or a coefficient, such as a:b or g[x], names are shown as they are typed."""
+    variables = {variable for term in terms for variable in term}
+    names = Counter([INTERCEPT, *(v.name for v in variables), *(term_name(term) for term in terms if len(term) > 1)])
+    stems = {*names, *(name for v in variables if v.degree > 1 for name in v.expression.columns)}
+
+    def taken(name: str) -> bool:
+        return names[name] > 1 or any(name[: mark.start()] in stems for mark in re.finditer(r"\[.+\]$|\^\d+$", name))
+
+    if not any(map(taken, names)):
+        return tuple(map(tuple, terms))
+    return tuple(tuple(replace(variable, name=source_of(variable)) for variable in term) for term in terms)

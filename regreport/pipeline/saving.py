@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from regreport.data.encoding import Encoding
+from regreport.data.formula import written
 from regreport.data.summaries import Array
 from regreport.models.factor import triangle
 from regreport.models.inference import Covariance
@@ -20,7 +21,7 @@ def saved_model(analysed: Analysed, trainer: Trainer, beta: Array, cov: Covarian
     logistic = spec.family == "logistic"
     # A term with no weight need not be in the data to predict.
     live = encoding.only(name for name, span in encoding.spans.items() if beta[span].any())
-    right = " + ".join(encoding.spans if analysed.has_inference else live.spans) or "1"
+    terms = [[encoding.variables[v] for v in t.variables] for t in (encoding if analysed.has_inference else live).terms]
     firth = analysed.has_inference and analysed.evidence and analysed.evidence.fit.firth
     unpenalised = "Firth's penalised likelihood" if firth else "maximum likelihood" if logistic else "least squares"
     estimator = {"mae": "least absolute errors", "mape": "least relative errors"}.get(options.method)
@@ -30,7 +31,7 @@ def saved_model(analysed: Analysed, trainer: Trainer, beta: Array, cov: Covarian
         spec.target,
         spec.outcomes[1] if spec.outcomes else None,
         spec.outcomes[0] if spec.outcomes else None,
-        f"{spec.formula.response.name} ~ {right}{'' if study.intercept else ' - 1'}",
+        written(spec.formula.response, terms, study.intercept),
         None if not tuned or tuned.path.lambdas is None else float(tuned.path.lambdas[tuned.chosen]),
         Method(options).l1_ratio,
         estimator or ("" if analysed.has_inference else "penalised ") + unpenalised,

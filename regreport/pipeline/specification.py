@@ -170,7 +170,8 @@ def _with_categories(spec: Specification) -> Specification:
             return variable
         return twin if spec.is_category(twin) else msgspec.structs.replace(variable, name=f"C({variable.name})")
 
-    terms = tuple(dict.fromkeys(tuple(map(distinct, term)) for term in spec.formula.terms))
+    products = (tuple(dict.fromkeys(map(distinct, term))) for term in spec.formula.terms)
+    terms = formulas.with_distinct_names(list({frozenset(term): term for term in products}.values()))
     for option, kinds, what in (
         ("weights", ("numeric",), "numbers"),
         ("time", ("numeric", "date"), "dates or numbers"),
