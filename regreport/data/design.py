@@ -15,7 +15,7 @@ from regreport.data.table import Block
 S = TypeVar("S")
 
 # Keys of the columns that a model adds to its blocks. No name in a header holds a control character.
-RESPONSE, OBSERVED, WEIGHT, CLUSTER, TIME, CELL = ("\1" + key for key in "rowctx")
+RESPONSE, OBSERVED, WEIGHT, CLUSTER, TIME, PART, CELL = ("\1" + key for key in "rowctpx")
 
 # Batches are cut to fit the processor's cache.
 BATCH_CELLS = 300_000

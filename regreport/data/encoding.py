@@ -12,7 +12,7 @@ from regreport.data.expressions import evaluate
 from regreport.data.formula import INTERCEPT, term_name
 from regreport.data.matrix import Matrix
 from regreport.data.summaries import Array
-from regreport.data.table import Block
+from regreport.data.table import Block, levels_key
 from regreport.results.model import TermSpec, Variable
 
 # From this many dummies on, a category is cheaper as a sparse block.
@@ -21,7 +21,7 @@ SPARSE_FROM = 32
 
 def codes_key(variable: Variable) -> str:
     """Where a block keeps a category's codes. The same column may also serve as a number."""
-    return "\0" + variable.expression.column
+    return levels_key(variable.expression.column)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,12 @@ def response_column(text: str) -> str | None:
     return next(map(_unquoted, _column_tokens(_tokens(text.partition("~")[0]))), None) if "~" in text else None
 
 
+def category_words(text: str) -> list[str]:
+    """The names inside C(), before any header is known."""
+    tokens = _tokens(text)
+    return [_unquoted(tokens[i + 2]) for i in range(len(tokens) - 2) if tokens[i : i + 2] == ["C", "("]]
+
+
 def has_dot(text: str) -> bool:
     return "." in _tokens(text)
 

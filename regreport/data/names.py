@@ -1,5 +1,6 @@
 """Matching what users type to the names in a file."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,16 @@ def resolve(word: str, names: Collection[str], noun: str = "column") -> str:
         hint = did_you_mean(word, names) or f" There {'is' if len(names) == 1 else 'are'} {listed(names, 12)}."
         raise InputError(f"There is no {noun} {quoted(word)}.{hint if names else ''}")
     return found[0]
+
+
+def resolve_level(word: str, levels: Collection[str], noun: str) -> str:
+    """A number may be typed with or without the zeros that end its fraction."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"(?<=\d)\.0*$|(\.\d*[1-9])0+$", r"\1", text)
+
+    alike = [] if matches(word, levels) else [level for level in levels if bare(level) == bare(word)]
+    return alike[0] if len(alike) == 1 else resolve(word, levels, noun)
 
 
 def split_names(values: Iterable[str], names: Collection[str]) -> list[str]:

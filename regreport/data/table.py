@@ -57,6 +57,11 @@ class Block:
         return Block(index, rows, order, columns)
 
 
+def levels_key(name: str) -> str:
+    """Where a block keeps a column's level codes, if the column also serves as a number."""
+    return "\0" + name
+
+
 def is_missing(values: Array) -> Array:
     missing: Array = np.isnan(values) if values.dtype.kind == "f" else values < 0
     return missing
@@ -78,6 +83,8 @@ class ColumnInfo:
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     unnamed: bool = False
+    # The levels were stored as numbers, so their spelling is not known.
+    by_value: bool = False
     # Why a column that is largely numbers was not read as numbers.
     not_numeric: str | None = None
     odd_cells: tuple[str, ...] = ()
@@ -147,8 +154,30 @@ class Table:
     header: Header
     notes: tuple[Note, ...] = ()
 
-    def where(self, keep: Callable[[Block], Array], rows: int) -> "Table":
-        return replace(self, blocks=self.blocks.view(lambda block: block.where(keep(block))), rows=rows)
+    def where(self, keep: Callable[[Block], Array]) -> "Table":
+        """Some of the rows, with each column's gaps and levels counted among them alone."""
+        blocks = self.blocks.view(lambda block: block.where(keep(block))).stored()
+        sizes = {name: len(info.levels) for name, info in self.columns.items() if info.kind not in ("text", "empty")}
+
+        def counted(block: Block) -> dict[str, Array]:
+            """The gaps, and then the rows at each level."""
+            codes = {n: block.columns[n] + 1 if size else ~is_missing(block.columns[n]) for n, size in sizes.items()}
+            return {name: np.bincount(codes[name], minlength=max(size, 1) + 1) for name, size in sizes.items()}
+
+        columns = dict(self.columns)
+        for name, counts in blocks.summarise(counted).items():
+            missing, *present = counts.tolist()
+            columns[name] = replace(
+                columns[name], missing=missing, present=sum(present), counts=tuple(present[: sizes[name]])
+            )
+        return replace(self, blocks=blocks, columns=columns, rows=blocks.summarise(len))
+
+    def levels_of(self, name: str) -> tuple["Table", str]:
+        """The table with a column as categories, and the key of their codes. A column of numbers stays beside them."""
+        if self.columns[name].kind == "categorical":
+            return self, name
+        key = levels_key(name)
+        return self if key in self.columns else self.as_categorical(name, key), key
 
     def as_categorical(self, name: str, new_name: str | None = None, most: float = limits.LEVELS) -> "Table":
         """The table with a column of numbers or dates turned into categories, in their natural order."""
@@ -156,17 +185,19 @@ class Table:
         if info.kind == "categorical":
             return self
         if info.kind == "text":
-            raise InputError(f"{quoted(name)} has more than {limits.LEVELS:,} levels, which is the limit.")
+            raise InputError(f"{quoted(info.name)} has more than {limits.LEVELS:,} levels, which is the limit.")
         values, counts = distinct_values(self.blocks, name)
         if len(values) > most:
             raise InputError(f"{quoted(name)} has {len(values):,} levels, and the limit is {most:,}.")
         levels = tuple(map(info.shown, values.tolist()))
+        if len(set(levels)) < len(levels):
+            levels = tuple(repr(value).removesuffix(".0") for value in values.tolist())
 
         def coded(block: Block) -> Block:
             cells = block.columns[name]
             return block.with_column(new_name, np.where(np.isnan(cells), -1, np.searchsorted(values, cells)))
 
-        changed = replace(info, kind="categorical", levels=levels, counts=tuple(counts.tolist()))
+        changed = replace(info, kind="categorical", levels=levels, counts=tuple(counts.tolist()), by_value=True)
         return replace(self, blocks=self.blocks.view(coded), columns={**self.columns, new_name: changed})
 
 

@@ -80,7 +80,8 @@ def _needs_splits(study: Study) -> bool:
 
 def splits_for(study: Study, pieces: int) -> Scheme:
     spec = study.spec
-    columns = {option: spec.table.columns[name] for option, name in spec.steering.items()}
+    keys = {option: name if option == "time" else spec.levels_key(name) for option, name in spec.steering.items()}
+    columns = {option: spec.table.columns[key] for option, key in keys.items()}
     return plan_splits(study.design.blocks, study.census.n, spec.options, columns, spec.family == "logistic", pieces)
 
 

@@ -1,14 +1,15 @@
 """The same model, fitted in each group of rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
 from scipy import special
 
 from regreport import limits
-from regreport.data.table import Table
+from regreport.data.summaries import Array
+from regreport.data.table import Block, Table
 from regreport.errors import InputError
 from regreport.options import Analysis, command_line
 from regreport.pipeline.reporting import make_report
@@ -22,32 +23,35 @@ from regreport.results.report import Coefficient
 from regreport.wording import count, listed, visible
 
 _MOST_PLOTS, _MOST_PLOTTED_GROUPS = 4, 30
-_GROUP = "\1g"
 
 
 def fit_groups(table: Table, options: Analysis) -> Groups:
     spec = specify(table, options)
     by = spec.steering["by"]
-    coded = table.as_categorical(by, _GROUP)
-    key = _GROUP if _GROUP in coded.columns else by
+    coded, key = table.levels_of(by)
     info = coded.columns[key]
     if len(info.levels) > limits.GROUPS:
         raise InputError(f"--by {by} makes {len(info.levels):,} groups, and the limit is {limits.GROUPS:,}.")
     groups = []
     for code in tracked(range(len(info.levels)), "Fitting groups"):
         name, rows = info.levels[code], info.counts[code]
-        blocks = coded.blocks.view(lambda block, code=code: block.where(block.columns[key] == code)).stored()  # type: ignore[misc]
+        if rows == 1 and options.no_row_data:
+            continue
         try:
-            report = make_report(replace(table, blocks=blocks, rows=rows), options)
+            report = make_report(coded.where(partial(_is_in, key, code)), options)
             groups.append(Group(name, rows, None, msgspec.structs.replace(report, title=f"{by}: {name}", plots=())))
         except InputError as error:
             groups.append(Group(name, rows, str(error), None))
     if not any(group.report for group in groups):
-        raise InputError(f"No group could be fitted. {groups[0].name}: {groups[0].error}")
+        raise InputError(
+            f"No group could be fitted. {f'{groups[0].name}: {groups[0].error}' if groups else 'Each has one row.'}"
+        )
     shared = _shared_coefficients(groups)
     differing = _differing(shared, options.alpha)
     plotted = [*differing, *(name for name in shared if name not in differing)][:_MOST_PLOTS]
     notes = [Note("warning", f"{count(info.missing, 'row')} with no {by} are in no group.")] if info.missing else []
+    if lone := len(info.levels) - len(groups):
+        notes.append(Note("info", f"--no-row-data leaves out {count(lone, 'group')} of one row."))
     result = Groups(
         FORMAT_VERSION,
         "groups",
@@ -64,6 +68,11 @@ def fit_groups(table: Table, options: Analysis) -> Groups:
         ),
     )
     return settled(result)
+
+
+def _is_in(key: str, code: int, block: Block) -> Array:
+    inside: Array = block.columns[key] == code
+    return inside
 
 
 def _references(groups: Sequence[Group]) -> dict[str, dict[str, str]]:

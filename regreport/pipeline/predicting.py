@@ -1,6 +1,6 @@
 """Scoring new rows with a saved model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +14,11 @@ from regreport.data.expressions import evaluate, is_well_formed
 from regreport.data.matrix import Matrix
 from regreport.data.names import folded, matches
 from regreport.data.summaries import Array
-from regreport.data.table import Block, Table, is_missing
+from regreport.data.table import Block, ColumnInfo, Table, is_missing
 from regreport.errors import InputError, did_you_mean
 from regreport.models.families import TRANSFORMS, Family, Linear, Logistic, transform_of
 from regreport.models.metrics import EXACT_RANK_ROWS, Errors
+from regreport.reading.numbers import plain_text
 from regreport.results.model import Input, Model, Predictor
 from regreport.results.report import Report
 from regreport.wording import exact, listed, quoted
@@ -176,20 +177,32 @@ def _notes(flags: Mapping[str, Array], rows: int) -> Any:
     return pa.array(texts).take(codes)
 
 
-def _level_key(level: str) -> str:
+def _value_key(level: str) -> str:
     try:
         return exact(float(level))
     except ValueError:
-        return folded(level)
+        return level
 
 
-def _lookup(found: tuple[str, ...], saved: tuple[str, ...]) -> Array:
-    """Each of the table's levels' place among the saved ones. The extra last entry serves the code for a gap."""
-    loose: dict[str, int] = {}
-    for position, level in enumerate(saved):
-        loose[_level_key(level)] = -1 if _level_key(level) in loose else position
-    places = {level: position for position, level in enumerate(saved)}
-    return np.array([*(places.get(level, loose.get(_level_key(level), -1)) for level in found), -1], np.int16)
+def _lookup(found: ColumnInfo, saved: tuple[str, ...], by_value: bool) -> Array:
+    """Each of the table's levels' place among the saved ones. The extra last entry serves the code for a gap.
+
+    Levels are text, so 3.10 is not 3.1, unless one side stored them as numbers and lost their spelling.
+    """
+
+    def plain(level: str) -> str:
+        return plain_text(level, found.decimal or ".")
+
+    places = np.full(len(found.levels) + 1, -1, np.int16)
+    keys: list[tuple[Callable[[str], str], Callable[[str], str]]] = [(str, str), (folded, folded), (plain, str)]
+    keys += [(lambda level: _value_key(plain(level)), _value_key)] * (by_value or found.by_value)
+    for found_key, saved_key in reversed(keys):
+        known: dict[str, int] = {}
+        for place, key in enumerate(map(saved_key, saved)):
+            known[key] = -1 if key in known else place
+        matched = np.array([*(known.get(found_key(level), -1) for level in found.levels), -1])
+        places[matched >= 0] = matched[matched >= 0]
+    return places
 
 
 def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, Scorer]:
@@ -207,10 +220,11 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
         name, key = sources[variable.expression.column], codes_key(variable)
         table = table.as_categorical(name, key, most=np.inf)
         sources[key] = key if key in table.columns else name
-        lookups[variable.name] = _lookup(table.columns[sources[key]].levels, variable.levels or ())
+        trained = next(each for each in predictor.inputs if each.name == variable.expression.column)
+        lookups[variable.name] = _lookup(table.columns[sources[key]], variable.levels or (), bool(trained.decimal))
     events = None
     if (outcomes := predictor.response.levels) and model.target in sources:
-        places = _lookup(table.columns[sources[model.target]].levels, outcomes)
+        places = _lookup(table.columns[sources[model.target]], outcomes, by_value=True)
         events = np.where(places >= 0, places, 0.0 if outcomes[0] == f"not {outcomes[1]}" else np.nan)
         events[-1] = np.nan
     family: Family = Linear(transform_of(predictor.response), 0.0 if predictor.bias else predictor.weights[0])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regreport.data.blocks import Blocks
-from regreport.data.design import CLUSTER, OBSERVED, RESPONSE, TIME, WEIGHT
+from regreport.data.design import CLUSTER, OBSERVED, PART, RESPONSE, TIME, WEIGHT
 from regreport.data.encoding import codes_key
 from regreport.data.expressions import evaluate
 from regreport.data.names import resolve
@@ -120,12 +120,12 @@ def model_rows(spec: Specification) -> ModelRows:
 
 
 def _preparer(spec: Specification, keep: _Filter | None) -> Callable[[Block], Block]:
-    aliases = {codes_key(v): v.expression.column for v in spec.variables if spec.is_category(v)}
-    recoded = [key for key in aliases if key in spec.table.columns]
-    aliases = {key: name for key, name in aliases.items() if key not in recoded}
+    aliases = {codes_key(v): spec.levels_key(v.expression.column) for v in spec.variables if spec.is_category(v)}
+    if parts := spec.steering.get("fold_column") or spec.steering.get("split_column"):
+        aliases[PART] = spec.levels_key(parts)
     steering = {"weights": WEIGHT, "cluster": CLUSTER, "time": TIME}
     aliases |= {key: spec.steering[option] for option, key in steering.items() if option in spec.steering}
-    needed, target, response = [*spec.used_columns, *recoded], spec.target, spec.formula.response
+    needed, target, response = [*spec.used_columns, *aliases.values()], spec.target, spec.formula.response
     event = spec.table.columns[target].levels.index(spec.outcomes[1]) if spec.outcomes else None
 
     def prepare(block: Block) -> Block:

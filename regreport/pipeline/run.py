@@ -25,7 +25,7 @@ from regreport.pipeline.groups import fit_groups
 from regreport.pipeline.ledger import data_of, inspected_columns
 from regreport.pipeline.reporting import make_report
 from regreport.pipeline.rows import check_excluded
-from regreport.pipeline.specification import target_word, wanted_columns
+from regreport.pipeline.specification import levelled_words, target_word, wanted_columns
 from regreport.progress import announce
 from regreport.reading.parsed import Wanted
 from regreport.reading.raw import Request
@@ -75,7 +75,12 @@ def _table(
 
 
 def _model_table(sources: Sequence[Source], options: Analysis, *libraries: str) -> AbstractContextManager[Table]:
-    return _table(sources, Request(options, target_word(options)), partial(wanted_columns, options), libraries)
+    return _table(
+        sources,
+        Request(options, target_word(options), levelled_words(options)),
+        partial(wanted_columns, options),
+        libraries,
+    )
 
 
 def fit(sources: Sequence[Source], options: Analysis) -> Report | Groups:
@@ -124,7 +129,7 @@ def predict(
     predictor = report.model.predictor
     predicting.check_whole(predictor)
     inputs = predicting.inputs_of(report.model)
-    request = Request(options.but(na=(*predictor.na, *options.na)), inputs[-1].name, inputs, verbatim=True)
+    request = Request(options.but(na=(*predictor.na, *options.na)), inputs[-1].name, inputs=inputs, verbatim=True)
     with _table(sources, request, lambda h: [n for each in inputs for n in matches(each.name, h.names)]) as table:
         table, scorer = predicting.prepare(report, table, interval == "mean")
         header = table.header.cells

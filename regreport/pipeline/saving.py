@@ -55,7 +55,7 @@ def _predictor(analysed: Analysed, trainer: Trainer, live: Encoding, beta: Array
         root = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
     names = dict.fromkeys(name for variable in live.variables.values() for name in variable.expression.columns)
     return Predictor(
-        tuple(_input(study, name) for name in names),
+        tuple(_input(study, name, live) for name in names),
         tuple(live.variables.values()),
         live.terms,
         msgspec.structs.replace(spec.formula.response, levels=spec.outcomes),
@@ -70,10 +70,11 @@ def _predictor(analysed: Analysed, trainer: Trainer, live: Encoding, beta: Array
     )
 
 
-def _input(study: Study, name: str) -> Input:
+def _input(study: Study, name: str, encoding: Encoding) -> Input:
     info = study.spec.table.columns[name]
-    if info.kind == "categorical":
-        return Input(name, "categorical", decimal=info.decimal, day_first=info.day_first)
+    if info.kind != "date" and all(v.levels for v in encoding.variables.values() if name in v.expression.columns):
+        info = study.spec.table.columns[study.spec.levels_key(name)]
+        return Input(name, "categorical", decimal=info.decimal if info.by_value else None, day_first=info.day_first)
     extent = study.census.extents[name]
     low, high = (None, None) if study.spec.options.no_row_data else (extent.low, extent.high)
     return Input(name, "date" if info.kind == "date" else "numeric", low, high, info.decimal, info.day_first)

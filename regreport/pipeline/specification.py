@@ -7,12 +7,11 @@ import msgspec
 
 from regreport import limits
 from regreport.data import formula as formulas
-from regreport.data.encoding import codes_key
 from regreport.data.expressions import column
 from regreport.data.formula import Formula
-from regreport.data.names import Header, folded, resolve
+from regreport.data.names import Header, folded, resolve_level
 from regreport.data.roles import why_unusable
-from regreport.data.table import ColumnInfo, Table
+from regreport.data.table import ColumnInfo, Table, levels_key
 from regreport.errors import InputError
 from regreport.options import Analysis, all_options
 from regreport.results.model import FamilyName, Variable
@@ -67,7 +66,10 @@ class Specification:
         return variable.levels is not None or self.table.columns[variable.expression.columns[0]].kind == "categorical"
 
     def category_info(self, variable: Variable) -> ColumnInfo:
-        return self.table.columns.get(codes_key(variable)) or self.table.columns[variable.expression.column]
+        return self.table.columns[self.levels_key(variable.expression.column)]
+
+    def levels_key(self, name: str) -> str:
+        return levels_key(name) if levels_key(name) in self.table.columns else name
 
     @property
     def used_columns(self) -> list[str]:
@@ -79,6 +81,10 @@ class Specification:
 
 def target_word(options: Analysis) -> str | None:
     return options.target or formulas.response_column(options.formula or "")
+
+
+def levelled_words(options: Analysis) -> tuple[str, ...]:
+    return (*formulas.category_words(options.formula or ""), *filter(None, (options.by, options.fold_column)))
 
 
 def chooses_columns(options: Analysis) -> bool:
@@ -161,7 +167,7 @@ def _with_categories(spec: Specification) -> Specification:
             if info.kind == "categorical" and not plain:
                 raise InputError(f"{variable.name} needs numbers, but {quoted(info.name)} holds categories.")
         if variable.levels is not None:
-            table = table.as_categorical(variable.expression.column, codes_key(variable))
+            table, _ = table.levels_of(variable.expression.column)
 
     def distinct(variable: Variable) -> Variable:
         """One column may serve both as a number and, in C(), as a category."""
@@ -183,6 +189,8 @@ def _with_categories(spec: Specification) -> Specification:
             raise InputError(
                 f"{quoted(name)} has {'no values' if not table.columns[name].present else 'too many values'}."
             )
+    if "fold_column" in spec.steering:
+        table, _ = table.levels_of(spec.steering["fold_column"])
     return replace(spec, table=table, formula=replace(spec.formula, terms=terms))
 
 
@@ -243,7 +251,7 @@ def _why_no_target(spec: Specification, info: ColumnInfo) -> str:
 
 def _event(levels: tuple[str, ...], given: str | None) -> str:
     if given is not None:
-        return resolve(given.removesuffix(".0") if given not in levels else given, levels, "target value")
+        return resolve_level(given, levels, "target value")
     positive = [level for level in levels if folded(level) in _POSITIVE]
     # The opposite of "No" or "Not churned" is the event, whatever it is called. M and F are neither.
     negative = [

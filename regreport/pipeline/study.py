@@ -11,7 +11,7 @@ from regreport.data.blocks import Blocks
 from regreport.data.census import Census, take_census
 from regreport.data.design import CLUSTER, RESPONSE, Design
 from regreport.data.encoding import Encoding, coded_terms, learn_encoding, term_width
-from regreport.data.names import matches, resolve, split_names
+from regreport.data.names import matches, resolve, resolve_level, split_names
 from regreport.data.summaries import Array
 from regreport.data.table import Block, distinct_values
 from regreport.errors import InputError
@@ -117,7 +117,9 @@ def _references(spec: Specification, categories: Mapping[str, tuple[str, ...]]) 
             raise InputError(
                 f"--reference needs a category in the model, and {quoted(name)} is not one. See --categorical."
             )
-        found |= {variable: resolve(pair[cut + 1 :], categories[variable], f"{name} level") for variable in variables}
+        found |= {
+            variable: resolve_level(pair[cut + 1 :], categories[variable], f"{name} level") for variable in variables
+        }
     return found
 
 

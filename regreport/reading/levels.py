@@ -52,7 +52,7 @@ def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = Fal
 
 
 def _sort_key(level: str) -> tuple[float, str, str]:
-    value = float(level) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", level) else float("inf")
+    value = float(level) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?", level) else float("inf")
     plain = level if level.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", level))
     return value, plain.casefold(), level.swapcase()
 

@@ -127,3 +127,12 @@ def parse_numbers(shapes: Shapes, mark: Mark) -> Array:
             cells = pc.replace_substring(cells, ",", ".")
         values[where] = form.sign * cells.cast(pa.float64()).to_numpy()
     return values
+
+
+def plain_text(cell: str, mark: Mark) -> str:
+    """A number's digits with no grouping, unit or empty fraction. They pass through no float, so 3.10 is not 3.1."""
+    form = number_form(cell)
+    if not form or form.constant is not None or mark not in form.marks or is_code(cell):
+        return cell
+    digits = re.sub(f"[{'.,'.replace(mark, '')}{_GROUPING}]", "", cell[slice(*form.span)]).replace(mark, ".")
+    return "-" * (form.sign < 0) + re.sub(r"^0*(?=[0-9])|\.0*$", "", "0" + digits)

@@ -12,7 +12,7 @@ from regreport.reading import numbers
 from regreport.reading.dates import is_date
 from regreport.reading.levels import find_levels
 from regreport.reading.numbers import Mark
-from regreport.reading.survey import Survey
+from regreport.reading.survey import Labels, Survey
 from regreport.results.base import Note
 from regreport.wording import count, listed, quoted
 
@@ -38,6 +38,9 @@ class Context:
     is_named: bool
     any_number_of_levels: bool
     keep_case: bool
+    # Levels that a saved model must match keep their spelling.
+    as_written: bool
+    format: str
     decimal: Mark | None
     usual_marks: frozenset[Mark]
     plain_mark: Mark | None
@@ -59,9 +62,9 @@ def plan_column(name: str, survey: Survey, context: Context) -> Plan:
         or (not context.kind and _nearly_all(dated, filled))
     ):
         return _date_plan(name, survey, context)
-    if context.kind == "numeric" or (
-        not coded and (numeric == filled > 0 if context.kind == "categorical" else _nearly_all(numeric, filled))
-    ):
+    if context.kind == "categorical" and numeric == filled > 0:
+        return _numbered_levels_plan(name, survey, context)
+    if context.kind == "numeric" or (not context.kind and not coded and _nearly_all(numeric, filled)):
         return _number_plan(name, survey, context)
     plan = _category_plan(name, survey, context)
     if context.kind is None and coded:
@@ -82,11 +85,6 @@ def _nearly_all(valid: int, filled: int) -> bool:
 def _holds_codes(survey: Survey, context: Context) -> bool:
     shapes = [shape.strip() for shape in survey.number_shapes]
     labels = survey.labels.counts if survey.labels else None
-    if context.kind == "categorical":
-        plain = {re.sub(r"\.0+$", "", text.strip()) for text in labels or () if numbers.PLAIN.fullmatch(text.strip())}
-        return any(map(numbers.is_code, shapes)) or len(
-            {text.rstrip("0") if "." in text else text for text in plain}
-        ) < len(plain)
     # A predictor that the user names, with a new value on most rows, is a padded quantity.
     if context.is_target or (context.is_named and (labels is None or 2 * len(labels) > survey.words)):
         return False
@@ -111,6 +109,30 @@ def _category_plan(name: str, survey: Survey, context: Context) -> Plan:
         return Plan(ColumnInfo(name, "text"))
     info = ColumnInfo(name, "categorical", levels=levels.names, counts=levels.counts, notes=(*notes, *levels.notes))
     return Plan(info, levels.codes, needs_text=survey.parsed > 0)
+
+
+def _numbered_levels_plan(name: str, survey: Survey, context: Context) -> Plan:
+    """Numbers as levels. Where the source has their text, they are told apart by it."""
+    number, spellings = _number_plan(name, survey, context), survey.labels and survey.labels.counts
+    if not survey.words and context.format not in ("text", "workbook"):
+        return number
+    if survey.parsed or not spellings:
+        return Plan(ColumnInfo(name, "text"), needs_text=survey.parsed > 0)
+    mark, from_cells = number.info.decimal or ".", context.format == "workbook"
+
+    def level(cell: str) -> str:
+        if context.as_written or number.info.problem:
+            return cell
+        # A sheet's numbers are given a fourth decimal on their way here.
+        return re.sub(r"(?<=\.\d{3})0$", "" if from_cells else "0", numbers.plain_text(cell, mark))
+
+    texts = {cell: level(cell) for cell in spellings if numbers.number_form(cell)}
+    counts: Counter[str] = Counter()
+    for cell, text in texts.items():
+        counts[text] += spellings[cell]
+    plan = _category_plan(name, Survey(labels=Labels(counts, len(counts))), context)
+    info = replace(plan.info, decimal=mark, by_value=from_cells)
+    return Plan(info, {cell: plan.codes.get(text, -1) for cell, text in texts.items()})
 
 
 def _number_plan(name: str, survey: Survey, context: Context) -> Plan:

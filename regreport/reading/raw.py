@@ -24,6 +24,8 @@ class Request:
     options: Analysis
     # A name that the header is known to hold.
     hint: str | None = None
+    # Words for the columns whose levels are needed, whatever else those columns serve as.
+    levelled: tuple[str, ...] = ()
     # Columns that a saved model needs, which must be read as they were in training.
     inputs: tuple[Input, ...] = ()
     # Keep every row and its text, for a copy of the file with predictions added.

@@ -11,7 +11,7 @@ from regreport import limits
 from regreport.data.blocks import Engine
 from regreport.data.names import Header, matches
 from regreport.data.summaries import total
-from regreport.data.table import Block, Kind, Origin, Table
+from regreport.data.table import Block, Kind, Origin, Table, levels_key
 from regreport.errors import InputError
 from regreport.reading import numbers
 from regreport.reading.convert import Profile, convert_column, described
@@ -71,9 +71,15 @@ def _attempt(
     heading, surveys = parsed[0].chunk.heading, column_surveys(parsed, origin)
     header = header_of(heading, list(surveys))
     needed = set(wanted(header) if wanted else header.names)
-    contexts = _contexts(header, heading, surveys, request)
+    contexts = _contexts(header, heading, surveys, request, origin.format)
     plans = {name: plan_column(name, survey, contexts[name]) for name, survey in surveys.items()}
-    if misjudged := {name for name in needed if plans[name].needs_text} - request.as_text:
+    for name in (name for word in request.levelled for name in matches(word, needed)):
+        if plans[name].info.kind == "numeric":
+            key = levels_key(name)
+            contexts[key] = replace(contexts[name], kind="categorical")
+            plans[key] = plan_column(name, surveys[name], contexts[key])
+            needed.add(key)
+    if misjudged := {plans[name].info.name for name in needed if plans[name].needs_text} - request.as_text:
         return replace(request, as_text=request.as_text | misjudged)
 
     # Every number column helps to recognise a total row, needed or not.
@@ -104,7 +110,9 @@ def _attempt(
     return table
 
 
-def _contexts(header: Header, heading: Heading, surveys: Mapping[str, Survey], request: Request) -> dict[str, Context]:
+def _contexts(
+    header: Header, heading: Heading, surveys: Mapping[str, Survey], request: Request, format: str
+) -> dict[str, Context]:
     options = request.options
     saved = {name: known for known in request.inputs for name in matches(known.name, header.names)}
     kinds: dict[str, Kind] = dict.fromkeys(heading.categories, "categorical")
@@ -133,6 +141,8 @@ def _contexts(header: Header, heading: Heading, surveys: Mapping[str, Survey], r
             is_named=name in predictors,
             any_number_of_levels=name in clusters or name in saved,
             keep_case=name in saved or name in clusters,
+            as_written=name in saved,
+            format=format,
             decimal=options.decimal if heading.separator else None,
             usual_marks=frozenset(marks or _trained_marks(saved.get(name), heading)),
             plain_mark=heading.plain_mark,
@@ -165,8 +175,8 @@ def _typed(
     columns, profiles = {}, {}
     for name, plan in plans.items():
         if plan.info.kind not in ("text", "empty"):
-            columns[name], profiles[name] = convert_column(raw.columns[name], plan, rows, na)
-    numeric = {name: values for name, values in columns.items() if plans[name].info.kind == "numeric"}
+            columns[name], profiles[name] = convert_column(raw.columns[plan.info.name], plan, rows, na)
+    numeric = {plans[key].info.name: values for key, values in columns.items() if plans[key].info.kind == "numeric"}
     kept = {name: values for name, values in columns.items() if name in needed}
     block = Block(place.index, rows, np.arange(len(rows)) + place.first_order, kept, raw.text)
     return block, (profiles, suspects(raw, numeric, place.edges))

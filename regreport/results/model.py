@@ -42,7 +42,10 @@ class TermSpec(Value, frozen=True):
 
 
 class Input(Value, frozen=True):
-    """A column that the model reads, with the range and spelling that it had in training."""
+    """A column that the model reads, with the range and spelling that it had in training.
+
+    A category has a `decimal` only if its levels were stored as numbers, and so are matched by value.
+    """
 
     name: str
     kind: Literal["numeric", "categorical", "date"]

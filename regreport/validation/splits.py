@@ -11,7 +11,7 @@ import numpy as np
 
 from regreport import limits
 from regreport.data.blocks import Blocks
-from regreport.data.design import CELL, CLUSTER, TIME
+from regreport.data.design import CELL, CLUSTER, PART, TIME
 from regreport.data.names import folded
 from regreport.data.summaries import Array, Extent, Tally
 from regreport.data.table import Block, ColumnInfo, distinct_values
@@ -192,11 +192,11 @@ def _share_layout(options: Analysis, available: int) -> _Layout:
 
 def _column_layout(blocks: Blocks[Block], info: ColumnInfo, folds: bool) -> _Layout:
     name = info.name
-    values = distinct_values(blocks, name)[0]
+    values = distinct_values(blocks, PART)[0]
     labels = [info.shown(value) for value in values[: limits.SPLITS + 1].tolist()]
 
     def given(block: Block) -> Array:
-        return np.searchsorted(values, block.columns[name])
+        return np.searchsorted(values, block.columns[PART])
 
     if folds:
         if len(labels) < 2:
