@@ -2,11 +2,14 @@
 
 import csv
 import io
+import os
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +21,7 @@ from regreport.errors import InputError
 from regreport.reading.delimited import delimited_chunks
 from regreport.reading.raw import Chunk, Heading, RawBlock, Request, check_width, unique_names
 from regreport.reading.sources import Source
+from regreport.reading.sparse import Cuts, closed_up
 from regreport.results.base import Note
 from regreport.wording import count, quoted
 
@@ -56,34 +60,43 @@ def _workbook_chunks(source: Source, part: int, request: Request) -> Chunks:
 def _sheet_as_csv(source: Source, request: Request) -> tuple[bytes, tuple[Note, ...]]:
     import python_calamine as calamine
 
-    assert source.path
     wanted, mark = request.options.sheet, request.options.decimal or "."
     try:
-        if zipfile.is_zipfile(source.path):
-            with zipfile.ZipFile(source.path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > limits.SPREADSHEET_BYTES:
-                    limit = f"{limits.SPREADSHEET_BYTES // 10**6:,} MB"
-                    raise InputError(
-                        f"{quoted(source.name)} unpacks to more than the limit of {limit}. Save it as CSV."
-                    )
-        book = calamine.CalamineWorkbook.from_path(source.path)
+        book, cuts = _opened_workbook(source)
         names = list(map(tidy, book.sheet_names))
         if wanted and wanted not in names and wanted.isdecimal() and 1 <= int(wanted) <= len(names):
             wanted = names[int(wanted) - 1]
         shown = [i for i, meta in enumerate(book.sheets_metadata) if meta.visible == calamine.SheetVisibleEnum.Visible]
-        sheets = map(book.get_sheet_by_index, [names.index(resolve(wanted, names, "sheet"))] if wanted else shown)
-        sheet = _data_sheet(sheets, request.hint)
+        chosen = [names.index(resolve(wanted, names, "sheet"))] if wanted else shown
+        sheet = _data_sheet((book.get_sheet_by_index(i, load_merged_cells=False) for i in chosen), request.hint)
         rows = sheet.to_python(skip_empty_area=False) if sheet else []
-    except (calamine.CalamineError, zipfile.BadZipFile, OSError) as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, OSError) as error:
         raise InputError(
             f"Cannot read {quoted(source.name)} as a workbook: {error}. If it is text, rename it .csv."
         ) from None
     text = io.StringIO()
-    csv.writer(text).writerows([_sheet_cell(cell, mark) for cell in row] for row in rows)
+    writer = csv.writer(text)
+    for number, row in enumerate(rows, 1):
+        text.write("\n" * cuts.get(sheet.name, {}).get(number, 0))
+        writer.writerow([_sheet_cell(cell, mark) for cell in row])
     if not sheet or wanted or len(names) == 1:
         return text.getvalue().encode(), ()
     note = f"Read the sheet {quoted(sheet.name)}, one of {count(len(names), 'sheet')}. --sheet picks another."
     return text.getvalue().encode(), (Note("info", note),)
+
+
+def _opened_workbook(source: Source) -> tuple[Any, dict[str, Cuts]]:
+    from python_calamine import CalamineWorkbook
+
+    assert source.path
+    if zipfile.is_zipfile(source.path):
+        with zipfile.ZipFile(source.path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.SPREADSHEET_BYTES:
+                limit = f"{limits.SPREADSHEET_BYTES // 10**6:,} MB"
+                raise InputError(f"{quoted(source.name)} unpacks to more than the limit of {limit}. Save it as CSV.")
+            if closed := closed_up(archive):
+                return CalamineWorkbook.from_filelike(closed[0]), closed[1]
+    return CalamineWorkbook.from_path(source.path), {}
 
 
 def _data_sheet(sheets: Iterable[Any], hint: str | None) -> Any:
@@ -110,8 +123,11 @@ def _sheet_cell(cell: object, mark: str) -> object:
 def _parquet_chunks(source: Source, part: int, request: Request) -> Chunks:
     import pyarrow.parquet as parquet
 
+    assert source.path
     try:
-        with parquet.ParquetFile(source.path, pre_buffer=False, buffer_size=2**20) as file:
+        # As bytes, since pyarrow takes a name for UTF-8.
+        with pa.OSFile(os.fsencode(source.path)) as stream:
+            file = parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
             batches = file.iter_batches(_batch_rows(file.schema_arrow))
             yield from _arrow_chunks(file.schema_arrow, batches, part, request)
     except (pa.ArrowException, OSError) as error:

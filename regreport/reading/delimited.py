@@ -1,13 +1,12 @@
 """From delimited text to raw blocks. pyarrow parses; rows of uneven width go through the csv module."""
 
-import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from regreport.reading.layout import HEAD_BYTES, Layout, find_layout
 from regreport.reading.margins import filled_cells, non_data_rows, reordered_headers
 from regreport.reading.numbers import PLAIN_GAPS
 from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request, unique_names
-from regreport.reading.text import Utf8Reader, open_quote, row_chunks
+from regreport.reading.text import Rows, Utf8Reader, csv_rows, open_quote, row_chunks
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _UNCLOSED = "opens a quote that is not closed where its cell ends. Close it, or remove it."
@@ -58,8 +57,8 @@ def delimited_chunks(
     plain = {j for j, name in enumerate(heading.names) if j in layout.plain_columns and name not in as_text}
     parser = _Parser(layout, heading, frozenset(plain), (*PLAIN_GAPS, *na_values(request)), request.verbatim)
     body = chain(_without_start(head, layout.bytes_above), pieces)
-    for index, (text, last) in enumerate(row_chunks(body, layout.separator.encode())):
-        yield partial(parser.chunk, text, (part, index), last, reader.encoding or "utf-8")
+    for index, (rows, last) in enumerate(row_chunks(body, layout.separator.encode(), request.verbatim)):
+        yield partial(parser.chunk, rows, (part, index), last, reader.encoding or "utf-8")
 
 
 def na_values(request: Request) -> tuple[str, ...]:
@@ -85,7 +84,27 @@ class _Parser:
     gaps: tuple[str, ...]
     verbatim: bool
 
-    def chunk(self, text: bytes | memoryview, key: tuple[int, int], last: bool, encoding: str) -> Chunk:
+    def chunk(self, rows: Rows, key: tuple[int, int], last: bool, encoding: str) -> Chunk:
+        """The rows parsed, with the positions that they had before any were cut."""
+        chunk = self._parsed(rows.text, key, last, encoding)
+        if not rows.cuts:
+            return chunk
+        offsets, lengths = zip((0, 0), *rows.cuts, strict=True)
+        starts = np.cumsum([self._count(self._unpadded(rows.text[a:b])) for a, b in pairwise(offsets)])
+        shifts = np.cumsum(lengths)
+
+        def moved(positions: Any) -> Any:
+            return positions + shifts[np.searchsorted(starts, positions, "right")]
+
+        return replace(
+            chunk,
+            block=replace(chunk.block, positions=moved(chunk.block.positions)),
+            records=chunk.records + sum(lengths),
+            oddities={oddity: moved(positions) for oddity, positions in chunk.oddities.items()},
+            fault=chunk.fault and (int(moved(chunk.fault[0])), chunk.fault[1]),
+        )
+
+    def _parsed(self, text: bytes | memoryview, key: tuple[int, int], last: bool, encoding: str) -> Chunk:
         empty = Chunk(RawBlock(key, np.zeros(0, np.int32), {}), self.heading, 0, encoding)
         try:
             cells, oddities = self._cells(self._unpadded(text), last)
@@ -150,18 +169,22 @@ class _Parser:
         )
         return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
 
-    def _rows(self, text: bytes | memoryview, strict: bool) -> Iterator[list[str]]:
-        return csv.reader(io.StringIO(str(text, "utf-8"), newline=""), delimiter=self.layout.separator, strict=strict)
+    def _rows(self, text: bytes | memoryview) -> Iterable[list[str]]:
+        rows: Iterable[list[str]] = csv_rows(io.StringIO(str(text, "utf-8"), newline=""), self.layout.separator)
+        return rows
+
+    def _count(self, text: bytes | memoryview) -> int:
+        return sum(1 for _ in self._rows(text))
 
     def _check_quotes(self, text: bytes | memoryview) -> None:
         """A stray quote swallows the rows after it, up to the next quote or the end."""
         text, separator = bytes(text), re.escape(self.layout.separator.encode())
         for cell in re.finditer(rb'"(?<![^\r\n%b]")(?:[^"]++|"")*+("?)([^\r\n%b]*)' % (separator, separator), text):
             if not cell[1] or (cell[2].strip() and re.search(rb"[\r\n]", cell[0])):
-                raise _RowError(sum(1 for _ in self._rows(text[: cell.start()] + b"x", False)) - 1, _UNCLOSED)
+                raise _RowError(self._count(text[: cell.start()] + b"x") - 1, _UNCLOSED)
 
     def _uneven_cells(self, text: bytes | memoryview, last: bool) -> tuple[list[Any], dict[Oddity, Array]]:
-        width, rows = self.layout.width, list(self._rows(text, False))
+        width, rows = self.layout.width, list(self._rows(text))
         found: defaultdict[Oddity, list[int]] = defaultdict(list)
         footer = _footer_start(rows, width) if last else len(rows)
         for position, row in enumerate(rows):

@@ -1,20 +1,18 @@
 """What the first lines say of a text file: its separator, where its rows begin, and which columns are plain numbers."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from regreport import limits
 from regreport.errors import InputError
 from regreport.reading import numbers
 from regreport.reading.cells import NINES, Row, cell_kind, filled
 from regreport.reading.header import find_header, header_cells
 from regreport.reading.numbers import Mark
 from regreport.reading.raw import Request, check_width
-from regreport.reading.text import not_text
+from regreport.reading.text import csv_rows, not_text
 from regreport.results.base import Note
 from regreport.wording import count, quoted
 
@@ -45,11 +43,10 @@ class Layout:
 def find_layout(head: bytes, name: str, request: Request) -> Layout:
     if head[:4096].count(0) > len(head[:4096]) // 3 + 1 or head.startswith((b"PK\x03\x04", b"PAR1")):
         raise not_text(name)
-    csv.field_size_limit(limits.ROW_BYTES * 2)
     skip = request.options.skip_rows
-    lines = [line[0] for line in islice(_LINE.finditer(head), (skip or 0) + _SAMPLE_LINES)]
+    lines = [line[0] for line in islice(_LINE.finditer(head), min(skip or 0, len(head)) + _SAMPLE_LINES)]
     text = [line.decode(errors="replace") for line in lines]
-    if not any(line.strip() for line in text):
+    if not head.strip() and len(head) < HEAD_BYTES:
         raise InputError(f"{quoted(name)} is empty: it has no header and no rows.")
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', text[0], re.IGNORECASE)
     if declared and not skip:
@@ -59,6 +56,11 @@ def find_layout(head: bytes, name: str, request: Request) -> Layout:
     separator = separator if request.options.sep or any(separator in line for line in text) else ","
     rows, ends = _records(text, separator, skip or 0)
     if not any(map(filled, rows[skip or 0 :])):
+        if len(lines) == (skip or 0) + _SAMPLE_LINES:
+            raise InputError(
+                f"{quoted(name)} has {_SAMPLE_LINES} empty rows where its header should be. "
+                "If the table starts lower, give --skip-rows."
+            )
         raise InputError(f"{quoted(name)} has no rows{f' below row {skip}' if skip else ''}.")
     check_width(max(map(len, rows)))
 
@@ -103,7 +105,7 @@ def _given_separator(given: str | None) -> str | None:
 def _records(lines: Sequence[str], separator: str, above: int = 0) -> tuple[list[Row], list[int]]:
     """The first records, and how many lines have been used by the end of each."""
     stripped = (re.sub(r" +(?=[\r\n]*$)", "", line) for line in lines) if separator == " " else lines
-    reader = csv.reader(stripped, delimiter=separator, skipinitialspace=True)
+    reader = csv_rows(stripped, separator, skip_padding=True)
     rows, ends, cells = [], [], 0
     for row in reader:
         rows.append(row)

@@ -102,6 +102,9 @@ def placed(parsed: Sequence[Parsed], origin: Origin) -> tuple[dict[tuple[int, in
         }
         places[item.key] = Place(index, row, order, tuple(sorted(edges)))
         row, order = row + item.chunk.records, order + item.rows
+    # Long runs of empty rows have no positions, so the empty rows are counted as those that are nothing else.
+    skipped = sum(found.count for oddity, found in odd.items() if oddity not in ("empty", "short"))
+    odd["empty"] = Examples(sum(item.chunk.records for item in parsed) - order - skipped, odd["empty"].first)
     notes = [
         Note(note.level, note.text.format(rows=origin.rows_text(odd[oddity])))
         for oddity, note in _ODDITIES.items()

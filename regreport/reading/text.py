@@ -1,9 +1,13 @@
 """From bytes to UTF-8 chunks that hold whole rows."""
 
 import codecs
+import importlib.util
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from regreport import limits
 from regreport.errors import InputError
@@ -68,20 +72,90 @@ def not_text(name: str) -> InputError:
     )
 
 
-def row_chunks(pieces: Iterator[bytes], separator: bytes) -> Iterator[tuple[bytes | memoryview, bool]]:
+@cache
+def _own_csv() -> Any:
+    """A second instance of the csv module's parser, since its limit on a cell's size holds for all who share it."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2 * limits.ROW_BYTES)
+    return module
+
+
+def csv_rows(lines: Iterable[str], separator: str, skip_padding: bool = False) -> Any:
+    return _own_csv().reader(lines, delimiter=separator, skipinitialspace=skip_padding)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Whole rows of text, from which long runs of empty rows may have been cut."""
+
+    text: bytes | memoryview = b""
+    # Where in the text each cut is, and how many rows it took.
+    cuts: tuple[tuple[int, int], ...] = ()
+
+    def __add__(self, other: "Rows") -> "Rows":
+        if not self.text:
+            return other
+        later = ((len(self.text) + offset, rows) for offset, rows in other.cuts)
+        return Rows(b"".join((self.text, other.text)), (*self.cuts, *later))
+
+
+def row_chunks(pieces: Iterator[bytes], separator: bytes, keep_gaps: bool) -> Iterator[tuple[Rows, bool]]:
     """Chunks of whole rows, each with whether it is the last. The last is never so short that it cuts a footer."""
-    buffer = next(pieces, b"")
-    piece = next(pieces, b"")
-    for following in pieces:
-        end = _last_row_end(buffer, separator)
-        if end:
-            yield memoryview(buffer)[:end], False
+    held = ahead = Rows()
+    for text in _whole_rows(_without_empty_end(pieces, separator) if keep_gaps else pieces, separator):
+        if 2 * len(ahead.text) >= CHUNK_BYTES:
+            if held.text:
+                yield held, False
+            held, ahead = ahead, Rows()
+        ahead += Rows(text) if keep_gaps else _with_gaps_cut(text, separator)
+    yield held + ahead, True
+
+
+def _whole_rows(pieces: Iterator[bytes], separator: bytes) -> Iterator[bytes | memoryview]:
+    rest = b""
+    for piece in pieces:
+        buffer = rest + piece
+        if end := _last_row_end(buffer, separator):
+            yield memoryview(buffer)[:end]
         elif len(buffer) > limits.ROW_BYTES:
             raise InputError(
                 f"A row runs past the limit of {limits.ROW_BYTES // 10**6} MB. Look for a quote that is never closed."
             )
-        buffer, piece = buffer[end:] + piece, following
-    yield buffer + piece, True
+        rest = buffer[end:]
+    if rest:
+        yield rest
+
+
+def _with_gaps_cut(text: bytes | memoryview, separator: bytes) -> Rows:
+    """A long run of empty rows keeps its first six, which a note lists. Parsing the rest would cost as data does."""
+    space, line_end = rb"[ \t%b]" % re.escape(separator), rb"(?:\r\n?+|\n)"
+    blank = re.compile(rb'[ \t\r\n"%b]{64}' % re.escape(separator))
+    # Searching all of every chunk would slow ordinary files, and runs that probes miss are too few to matter.
+    if not any(blank.match(text, offset) for offset in range(0, len(text), 4096)):
+        return Rows(text)
+    empty_row = rb'(?:%b++|""(?!"))*+%b' % (space, line_end)
+    gap = rb'%b(?:%b){6}(?=%b)((?:%b++|[\r\n]++|""(?!"))++)' % (line_end, empty_row, blank.pattern, space)
+    text, kept, cuts, done = bytes(text), bytearray(), [], 0
+    for run in re.finditer(gap, text):
+        start, end = run.start(1), _last_line_end(text, run.end(1))
+        if open_quote(before := text[done:start], len(before), separator) is None:
+            kept += before
+            cut, done = text[start:end], end
+            cuts.append((len(kept), cut.count(b"\n") + cut.count(b"\r") - cut.count(b"\r\n")))
+    return Rows(bytes(kept) + text[done:], tuple(cuts))
+
+
+def _without_empty_end(pieces: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
+    held: list[bytes] = []
+    for piece in pieces:
+        if filled := piece.rstrip(b" \t\r\n" + separator):
+            yield from (*held, filled)
+            held = []
+        held.append(piece[len(filled) :])
+    # The rest of the last row that holds something.
+    yield re.split(rb"(?<=[\r\n])", b"".join(held), maxsplit=1)[0]
 
 
 def _last_row_end(text: bytes, separator: bytes) -> int:
