@@ -2,10 +2,11 @@
 
 import html
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeAlias, TypeVar, cast
 
 import msgspec
 import pandas as pd
@@ -28,17 +29,39 @@ FilePath = str | os.PathLike[str]
 Data: TypeAlias = FilePath | Sequence[FilePath] | pd.DataFrame
 TableName = Literal["coefficients", "terms", "checks", "influence", "columns", "metrics", "notes", "requirements"]
 
+S = TypeVar("S", bound="_Shown")
+
+# BLAS's threads and matplotlib's settings belong to the whole process, and so do the warning filters that our
+# libraries swap. Calls take turns, so that each puts back what it found. One call already uses every core.
+_TURN = threading.RLock()
+
 
 class _Shown:
     """What a report and a set of groups have in common."""
 
     __slots__ = ()
 
+    @property
+    def _inputs(self) -> set[Path]:
+        """The files that were read for this result, which `save` must not overwrite."""
+        return cast(set[Path], vars(self).setdefault("inputs", set()))
+
+    # msgspec would copy and pickle the fields alone.
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shown, (type(self), msgspec.structs.asdict(cast(Value, self)), self._inputs)
+
+    def __replace__(self, **changes: Any) -> Self:
+        return _shown(type(self), msgspec.structs.asdict(cast(Value, self)) | changes, self._inputs)
+
+    def __copy__(self) -> Self:
+        return self.__replace__()
+
     def save(self, *paths: FilePath) -> None:
         """Write files, each in the format of its extension: .html, .json, .md, .xml (JUnit) or .csv."""
         result, outputs = cast(others.Result, self), [Path(path) for path in paths]
-        check_outputs(outputs, getattr(self, "_inputs", []), formats.extensions("fit"))
-        write_files({path: formats.FORMATS[path.suffix.lower()].render(result) for path in outputs})
+        with _TURN:
+            check_outputs(outputs, list(self._inputs), formats.extensions("fit"))
+            write_files({path: formats.FORMATS[path.suffix.lower()].render(result) for path in outputs})
 
     @property
     def passed(self) -> bool:
@@ -57,7 +80,8 @@ class _Shown:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles out of the notebook.
-        page = html.escape(formats.html(cast(others.Result, self)))
+        with _TURN:
+            page = html.escape(formats.html(cast(others.Result, self)))
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:720px;border:0;background:#fff"></iframe>'
 
 
@@ -86,11 +110,11 @@ class Report(_Shown, plain.Report, frozen=True, dict=True):
         if interval not in ("prediction", "mean"):
             raise InputError(f'The interval is "prediction" or "mean", not {interval!r}.')
         parts: list[Any] = []
-        with _sources(data) as sources:
+        with _sources(data, self._inputs) as sources:
             run.predict(
                 self, sources, parse_options(reading), interval, lambda *shown: pa.table(shown[-1]), parts.append
             )
-        frame = pa.concat_tables(parts).to_pandas()
+            frame = pa.concat_tables(parts).to_pandas()
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
 
 
@@ -104,21 +128,30 @@ class Groups(_Shown, others.Groups, frozen=True, dict=True):
         group = {each.name: each for each in self.groups}[name]
         if group.report is None:
             raise InputError(f"{name} was not fitted. {group.error}")
-        return Report(**msgspec.structs.asdict(group.report))
+        return _shown(Report, msgspec.structs.asdict(group.report), self._inputs)
 
     def table(self) -> pd.DataFrame:
         """The estimates side by side, one column for each group."""
         return pd.DataFrame({each.name: self[each.name].table()["estimate"] for each in self.groups if each.report})
 
 
+def _shown(kind: type[S], fields: dict[str, Any], inputs: set[Path]) -> S:
+    shown = kind(**fields)
+    vars(shown)["inputs"] = inputs
+    return shown
+
+
 @contextmanager
-def _sources(data: Data) -> Iterator[list[Source]]:
+def _sources(data: Data, inputs: set[Path]) -> Iterator[list[Source]]:
+    """The data, whose files are added to `inputs`."""
     # Blocks already run on every core, so threads inside BLAS would only compete with them.
-    with threadpool_limits(1, "blas"):
+    with _TURN, threadpool_limits(1, "blas"):
         if isinstance(data, pd.DataFrame):
             yield [Source("data.csv", frame=_arrow_table(data))]
         else:
-            with opened_sources(find_files([data] if isinstance(data, str | os.PathLike) else data)) as sources:
+            paths = find_files([data] if isinstance(data, str | os.PathLike) else data)
+            inputs.update(path.resolve() for path in paths)
+            with opened_sources(paths) as sources:
                 yield sources
 
 
@@ -148,13 +181,13 @@ def fit(data: Data, **options: Any) -> Report | Groups:
     """
     analysis = parse_options(options)
     check_fit(analysis)
-    with _sources(data) as sources:
+    inputs: set[Path] = set()
+    with _sources(data, inputs) as sources:
         result = run.fit(sources, analysis)
-    shown = (Report if isinstance(result, plain.Report) else Groups)(**msgspec.structs.asdict(result))
-    vars(shown)["_inputs"] = [source.path for source in sources if source.path]
-    return shown
+    fields = msgspec.structs.asdict(result)
+    return _shown(Report, fields, inputs) if isinstance(result, plain.Report) else _shown(Groups, fields, inputs)
 
 
 def load(path: FilePath) -> Report:
     """A report that was saved as JSON."""
-    return Report(**msgspec.structs.asdict(load_report(Path(path))))
+    return _shown(Report, msgspec.structs.asdict(load_report(Path(path))), {Path(path).resolve()})

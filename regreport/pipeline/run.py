@@ -1,7 +1,6 @@
 """The commands that read data, as functions. The command line and the Python API both call these."""
 
 import importlib
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -59,7 +58,7 @@ def _table(
     sources: Sequence[Source], request: Request, wanted: Wanted | None, libraries: Sequence[str] = ()
 ) -> Iterator[Table]:
     # Undefined values are expected, and are reported in words where they matter.
-    with ExitStack() as stack, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+    with ExitStack() as stack, np.errstate(all="ignore"):
         engine: Engine = LocalEngine()
         if address := request.options.scheduler:
             from regreport.data.cluster import cluster_engine

@@ -2,17 +2,17 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
 from matplotlib import font_manager
-from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch, Polygon
 from matplotlib.path import Path
@@ -71,17 +71,23 @@ def image_files(plots: Sequence[Plot]) -> dict[str, bytes]:
 
 @contextmanager
 def _canvas(style: dict[Any, Any]) -> Iterator["_Canvas"]:
-    # A page's text is set by the browser, so glyphs that matplotlib's own font lacks are no matter.
-    with matplotlib.rc_context(), warnings.catch_warnings(action="ignore"):
+    with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(style)
         yield _Canvas()
 
 
+class _Renderer(RendererSVG):
+    def get_text_width_height_descent(self, s: str, prop: FontProperties, ismath: Any) -> Any:
+        """The browser sets the text, so a character that matplotlib's font lacks needs only its room: one em."""
+        font = font_manager.get_font(font_manager.findfont(prop))
+        known = "".join(character if font.get_char_index(ord(character)) else "—" for character in s)
+        return cast(Any, super()).get_text_width_height_descent(known, prop, ismath)
+
+
 class _Canvas:
     def __init__(self) -> None:
-        self.figure = Figure(frameon=False)
-        self._svg: Any = FigureCanvasSVG(self.figure)
+        self.figure = Figure(frameon=False, dpi=72)
         self._axes = self.figure.add_axes((0, 0, 1, 1), facecolor="none")
         self._axes.set_axisbelow(True)
         self._axes.grid(color="#e9ecf0", linewidth=0.6)
@@ -91,7 +97,10 @@ class _Canvas:
     def svg(self, plot: Plot) -> str:
         self._draw(plot)
         matplotlib.rcParams["svg.hashsalt"] = plot.id
-        self._svg.print_svg(text := io.StringIO(), metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        text, metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        renderer: Any = cast(Any, _Renderer)(*self.figure.bbox.size, text, metadata=metadata)
+        self.figure.draw(renderer)
+        renderer.finalize()
         svg = text.getvalue()
         svg = re.sub(r"<g id=\"\w+\"", "<g", svg[svg.index("<svg") :])
         svg = re.sub(r"(?<=<path d=\")[^\"]+", lambda path: re.sub(r"(?<=\.\d)\d+| \n", "", path[0]), svg)
