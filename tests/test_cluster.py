@@ -42,6 +42,10 @@ class Cluster:
         assert held[fullest]
         self.workers.pop(self.client.scheduler_info()["workers"][fullest]["name"]).kill()
 
+    def kill_the_scheduler(self):
+        self.client.close()
+        self._processes[0].kill()
+
     def close(self):
         self.client.close()
         for process in self._processes:
@@ -102,6 +106,48 @@ def test_a_worker_can_be_killed_midway(cluster, tmp_path):
         figures(regreport.fit(pattern, target="rent")), rel=1e-9
     )
     assert len(cluster.workers) == 1
+
+
+def fit_while(disturb, pattern, address):
+    """The command's outcome, if `disturb` is called once the rows are on the workers."""
+    pending = [disturb]
+
+    def run():
+        progress.listener.set(lambda label, *_: label == "Checking" and pending and pending.pop()())
+        return cli("fit", pattern, "-y", "rent", "--scheduler", address)
+
+    return contextvars.copy_context().run(run)
+
+
+def test_losing_every_worker_is_a_clear_error(cluster, tmp_path, monkeypatch):
+    def kill_the_workers():
+        monkeypatch.setattr("regreport.data.cluster.CONNECT_SECONDS", 0.2)
+        while cluster.workers:
+            cluster.workers.popitem()[1].kill()
+
+    done = fit_while(kill_the_workers, parts(rents(2000), tmp_path, "csv"), cluster.address)
+    assert done.code == 2 and "has no workers" in done.err
+
+
+def test_losing_the_scheduler_is_a_clear_error(tmp_path):
+    with closing(Cluster(tmp_path)) as own:
+        done = fit_while(own.with_two_workers().kill_the_scheduler, parts(rents(2000), tmp_path, "csv"), own.address)
+    assert done.code == 2 and "was lost" in done.err
+
+
+@pytest.mark.parametrize("where", ["run", "run_on_scheduler"])
+@pytest.mark.parametrize(
+    ("stand_in", "message"),
+    [("None", "lacks regreport"), ("type('', (), {'__version__': '0.0'})", "has regreport 0.0")],
+)
+def test_a_cluster_without_this_regreport_is_a_clear_error(cluster, tmp_path, where, stand_in, message):
+    run = getattr(cluster.client, where)
+    run(exec, f"import sys, regreport; sys.real, sys.modules['regreport'] = regreport, {stand_in}", {})
+    try:
+        done = cli("fit", parts(rents(2000), tmp_path, "csv"), "-y", "rent", "--scheduler", cluster.address)
+    finally:
+        run(exec, "import sys; sys.modules['regreport'] = sys.real", {})
+    assert done.code == 2 and message in done.err
 
 
 def test_an_unreachable_scheduler_or_a_missing_extra_is_a_clear_error(tmp_path, monkeypatch):

@@ -75,10 +75,21 @@ class LocalEngine:
         return _store(task for part in parts for task in part())
 
     def start(self, task: Callable[[], S]) -> Callable[[], S]:
-        pool = ThreadPoolExecutor(1)
-        future = pool.submit(task)
-        pool.shutdown(wait=False)
-        return future.result
+        return in_background(task).result
+
+
+def in_background(task: Callable[[], S]) -> Future[S]:
+    """Unlike a pool's thread, this one does not keep a run that has failed or been stopped from ending."""
+    future: Future[S] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(task())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future
 
 
 def local_blocks(blocks: Iterable[T]) -> Blocks[T]:
