@@ -1,9 +1,11 @@
 """Running many jobs on all cores, where one job's failure stops no other."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -14,7 +16,7 @@ from regreport import progress
 from regreport.data.blocks import CORES
 from regreport.drift import diff
 from regreport.errors import InputError
-from regreport.files import check_outputs, load_report, make_folder, same_file, write_files
+from regreport.files import check_outputs, load_report, same_file, write_files
 from regreport.jobs import JobSpec
 from regreport.pipeline import run
 from regreport.reading.sources import find_files, opened_sources
@@ -31,7 +33,6 @@ _OWN_FILES = ("index.html", "summary.md", "junit.xml")
 
 
 def run_batch(jobs: Sequence[JobSpec], folder: Path, title: str) -> Batch:
-    make_folder(folder)
     outputs = [folder / f"{job.name}{suffix}" for job in jobs for suffix in _SUFFIXES] + [
         folder / f for f in _OWN_FILES
     ]
@@ -87,6 +88,18 @@ def _start_worker() -> None:
     # Ctrl-C reaches every process; the parent alone decides what to stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     progress.listener.set(None)
+    # A worker that is not forked inherits none of the command line's silence.
+    logging.captureWarnings(True)
+    logging.disable()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+
+
+def _stop_with_parent() -> None:
+    """A parent that is killed outright cannot stop its workers."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _run_job(job: JobSpec, folder: Path) -> Job:

@@ -3,8 +3,8 @@
 import json
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +13,13 @@ import msgspec
 from regreport.errors import InputError
 from regreport.results.base import FORMAT_VERSION
 from regreport.results.report import Report
-from regreport.wording import listed, visible
+from regreport.wording import listed, spelt_out, visible
+
+
+def home_expanded(name: str) -> Path:
+    if "\0" in name:
+        raise InputError(f'No file can have the name "{spelt_out(name)}".')
+    return Path(os.path.expanduser(name))  # noqa: PTH111  Path.expanduser raises on a name such as ~$book.xlsx.
 
 
 def same_file(a: Path, b: Path) -> bool:
@@ -26,7 +32,7 @@ def same_file(a: Path, b: Path) -> bool:
 def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], extensions: Sequence[str]) -> None:
     """Refuse, before any long work, an output that could not be written or would destroy an input."""
     for path in outputs:
-        name = f'"{visible(str(path))}"'
+        name = f'"{spelt_out(str(path))}"'
         if any(same_file(path, other) for other in inputs):
             raise InputError(f"{name} is an input, and writing the output there would destroy it. Choose another name.")
         if path.suffix.lower() not in extensions:
@@ -43,19 +49,27 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], extensions: S
                 probe.unlink()
 
 
-def make_folder(path: Path) -> None:
-    with _errors_named(path):
-        path.mkdir(parents=True, exist_ok=True)
+@contextmanager
+def made_folder(path: Path) -> Iterator[None]:
+    """The folder and its parents. If the work fails, those that are new and still empty are removed."""
+    new = [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
+    try:
+        with _errors_named(path):
+            path.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for folder in new:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
 
 
 @contextmanager
 def _errors_named(path: Path) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
-        raise
     except OSError as error:
-        raise InputError(f'Cannot write "{visible(str(path))}": {error.strerror}.') from None
+        raise InputError(f'Cannot write "{spelt_out(str(path))}": {error.strerror}.') from None
 
 
 def _is_special(path: Path) -> bool:
@@ -85,13 +99,14 @@ def whole_file(path: Path) -> Iterator[IO[bytes]]:
             temporary.unlink(missing_ok=True)
 
 
-def write_files(contents: Mapping[Path, str | bytes]) -> None:
-    """None of the files is replaced until all are written."""
+def write_files(contents: Mapping[Path, str | bytes], then: Callable[[], object] = lambda: None) -> None:
+    """None of the files is replaced until all are written, and `then` has run."""
     with ExitStack() as stack:
         for path, content in contents.items():
             file = stack.enter_context(whole_file(path))
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
+        then()
 
 
 class _Stamp(msgspec.Struct):
@@ -100,7 +115,7 @@ class _Stamp(msgspec.Struct):
 
 
 def load_report(path: Path) -> Report:
-    name = f'"{visible(str(path))}"'
+    name = f'"{spelt_out(str(path))}"'
     try:
         text = path.read_bytes()
         # A shell on Windows may have saved it as UTF-16, or with a byte-order mark.

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from regreport.errors import InputError, did_you_mean
+from regreport.files import home_expanded
 from regreport.gates import parse_rules
 from regreport.options import Analysis, check_fit, parse_options
 from regreport.wording import quoted, visible
@@ -86,10 +87,10 @@ def _job(table: dict[str, Any], folder: Path) -> JobSpec:
         raise InputError("A baseline is the path of one saved report, and cannot go with `by`.")
     check_fit(options)
     parse_rules(options.require)
-    paths = tuple(folder / Path(file).expanduser() for file in files)
+    paths = tuple(folder / home_expanded(file) for file in files)
     return JobSpec(
         name,
         paths,
-        folder / Path(baseline).expanduser() if baseline else None,
+        folder / home_expanded(baseline) if baseline else None,
         options.but(title=options.title or name),
     )

@@ -1,7 +1,6 @@
 """Every option of an analysis, defined once for the command line, job files and the Python API."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_type_hints
 import msgspec
 
 from regreport.errors import InputError, did_you_mean
-from regreport.wording import exact, listed
+from regreport.wording import exact, listed, shell_word, spelt_out
 
 MethodName = Literal["plain", "forward", "backward", "stepwise", "ridge", "lasso", "elastic-net", "mae", "mape"]
 SELECTIONS = ("forward", "backward", "stepwise")
@@ -135,15 +134,22 @@ def _converted(option: Option, value: Any) -> Any:
         value = [f"{column}={level}" for column, level in value.items()]
     if option.repeatable:
         items = [value] if isinstance(value, str | int | float) or not hasattr(value, "__iter__") else value
-        return tuple(map(str, items))
-    if option.name in ("event", "sheet"):
-        return str(value)
+        return tuple(_text(option, item) for item in items)
+    if isinstance(value, str) or option.name in ("event", "sheet"):
+        value = _text(option, value)
     try:
         return msgspec.convert(value.item() if hasattr(value, "item") else value, option.type)
     except msgspec.ValidationError as error:
         choices = choices_of(option.type)
         expected = f"Use {listed(choices, 10, last='or')}" if choices else error
         raise InputError(f"{option.flag} cannot be {value!r}. {expected}.") from None
+
+
+def _text(option: Option, value: object) -> str:
+    # Python hands over the bytes of an argument that it cannot decode as lone surrogates.
+    if re.search("[\ud800-\udfff]", text := str(value)):
+        raise InputError(f"{option.flag} is not valid UTF-8 text. Check the encoding of your terminal or script.")
+    return text
 
 
 def parse_methods(values: Sequence[str]) -> list[str]:
@@ -228,8 +234,9 @@ def check_target(analysis: Analysis) -> None:
 def command_line(
     files: Sequence[str], analysis: Analysis, command: str = "fit", more: Mapping[str, str] | None = None
 ) -> str:
-    """The shell command that repeats an analysis, from the folder that holds its files."""
-    words = ["regreport", command, *(f"./{name}" if name.startswith("-") and name != "-" else name for name in files)]
+    """The shell command that repeats an analysis, from the folder that holds its files. Their names are spelt out."""
+    names = [f"./{name}" if name.startswith("-") and name != "-" else name for name in files]
+    words = []
     for option in all_options().values():
         value = getattr(analysis, option.name)
         if value == option.default or option.name == "scheduler":
@@ -242,4 +249,5 @@ def command_line(
             values = [",".join(values)]
         for text in values:
             words += [f"{option.flag}={text}"] if text.startswith("-") else [option.help.short or option.flag, text]
-    return shlex.join([*words, *(word for pair in (more or {}).items() if pair[1] for word in pair)])
+    words += [word for pair in (more or {}).items() if pair[1] for word in pair]
+    return " ".join(map(shell_word, ["regreport", command, *names, *map(spelt_out, words)]))

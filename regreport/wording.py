@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Iterable
 
 ABSENT = "–"
@@ -14,6 +15,26 @@ _INVISIBLE = re.compile(
 def visible(text: str) -> str:
     """The text on one line, without the control characters that a terminal or a page would obey."""
     return " ".join(_INVISIBLE.sub("", text).split())
+
+
+def spelt_out(text: str) -> str:
+    r"""The text with nothing lost: what cannot be printed, and then any backslash, stands as bytes such as \xe9."""
+    if text.isprintable() and r"\x" not in text:
+        return text
+    return "".join(
+        c if c.isprintable() and c != "\\" else "".join(rf"\x{b:02x}" for b in c.encode(errors="surrogateescape"))
+        for c in text
+    )
+
+
+def shell_word(spelt: str) -> str:
+    """Text that is `spelt_out`, as the word from which a shell makes the original."""
+    return "$'" + spelt.replace("'", r"\x27") + "'" if r"\x" in spelt else shlex.quote(spelt)
+
+
+def printable(command: str) -> str:
+    """Unlike `visible`, this keeps every space. Only a command from an edited report has anything to lose."""
+    return "".join(filter(str.isprintable, command))
 
 
 def number(value: float | None, digits: int = 4) -> str:

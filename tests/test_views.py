@@ -105,6 +105,24 @@ def test_the_terminal_report_fits_and_crops_no_number(tmp_path, monkeypatch, wid
     assert re.search("\nVerdict ─.*\nCoefficients ─.*\nFit ─.*\nChecks ─", done.out, re.DOTALL)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs bash, and any bytes in a name")
+@pytest.mark.parametrize("name", ["two  spaces.csv", " it's\ta\n\u00a0\x1b.csv", "caf\udce9.csv", r"a\x41.csv"])
+def test_a_suggested_command_keeps_its_arguments_in_every_view(tmp_path, name):
+    frame = rents()
+    frame.loc[7, "size"] = 500
+    outputs = [part for end in ("json", "md", "html") for part in ("-o", tmp_path / f"out.{end}")]
+    done = cli("fit", saved(frame, tmp_path, name), "-y", "rent", "--na", "n  a\t", *outputs)
+    views = [
+        regreport.load(tmp_path / "out.json").sensitivity[0].command,
+        re.search(r"regreport fit(.*\\\n)*.*", done.out)[0],
+        re.search("regreport fit.*", (tmp_path / "out.md").read_text())[0],
+        re.search("regreport fit.*", Tags((tmp_path / "out.html").read_text().replace("</pre>", "\n")).text)[0],
+    ]
+    for command in views:
+        words = subprocess.check_output(["bash", "-c", rf"printf '%s\0' {command}"]).split(b"\0")
+        assert list(map(os.fsdecode, words[2:7])) == [name, "-y", "rent", "--na", "n  a\t"]
+
+
 def test_the_same_input_gives_the_same_bytes_in_any_process_and_folder(tmp_path):
     for seed in "12":
         (folder := tmp_path / seed).mkdir()
@@ -210,11 +228,16 @@ def test_a_full_disk_leaves_the_old_report_whole(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_nothing_behind(tmp_path, sent):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_an_interrupted_run_leaves_nothing_behind(tmp_path, name):
+    sent = signal.Signals[name]
     command = [*COMMAND, "fit", "-", "-y", "rent", "-o", str(tmp_path / "page.html")]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
+        command,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(sent, signal.SIG_DFL),
     ) as run:
         deadline = time.monotonic() + 60
         while not list(tmp_path.glob("regreport-*/*")) and time.monotonic() < deadline:

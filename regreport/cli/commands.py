@@ -2,33 +2,32 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Literal
 
-from regreport.cli.output import Delivery, deliver, progress_shown, tell, to_standard_output
-from regreport.cli.pages import page_maker
-from regreport.files import check_outputs, load_report, make_folder, whole_file
+from regreport.cli.output import Delivery, deliver, progress_shown, tell
+from regreport.files import check_outputs, load_report, made_folder, whole_file
 from regreport.options import Analysis
 from regreport.reading.sources import Source, find_files, opened_sources
 from regreport.render import formats
 from regreport.render.common import metrics_table
 from regreport.render.document import Findings, Item, Paragraph
 from regreport.results.base import Finding
-from regreport.wording import count
+from regreport.wording import count, spelt_out
 
 __all__ = ["Delivery", "batch", "compare", "demo", "diff", "fit", "inspect", "predict"]
 
 DEMO_PREDICTORS = "Age_08_04,KM,Fuel_Type,HP,Met_Color,Automatic,CC,Doors,Quarterly_Tax,Weight"
 
 
-def _checked(data: Sequence[str], command: str, delivery: Delivery) -> list[Path]:
+@contextmanager
+def _checked(data: Sequence[str], command: str, delivery: Delivery) -> Iterator[list[Path]]:
     paths = find_files(data)
-    check_outputs(delivery.files, _inputs(paths), formats.extensions(command))
-    if delivery.plots:
-        make_folder(delivery.plots)
-    return paths
+    with made_folder(delivery.plots) if delivery.plots else nullcontext():
+        check_outputs(delivery.files, _inputs(paths), formats.extensions(command))
+        yield paths
 
 
 def _inputs(paths: Sequence[Path]) -> list[Path]:
@@ -46,35 +45,33 @@ def fit(data: Sequence[str], options: Analysis, delivery: Delivery) -> int:
     from regreport.gates import parse_rules
 
     parse_rules(options.require)
-    paths = _checked(data, "fit", delivery)
-    with page_maker(delivery.has_page) as make_page:
+    with _checked(data, "fit", delivery) as paths:
         from regreport.pipeline import run
 
         with _working_on(paths, delivery.quiet) as sources:
             result = run.fit(sources, options)
-        deliver(result, delivery, make_page)
+        deliver(result, delivery)
     return int(not all(requirement.passed for requirement in result.requirements))
 
 
 def inspect(data: Sequence[str], options: Analysis, delivery: Delivery) -> None:
-    paths = _checked(data, "inspect", delivery)
-    from regreport.pipeline import run
+    with _checked(data, "inspect", delivery) as paths:
+        from regreport.pipeline import run
 
-    with _working_on(paths, delivery.quiet) as sources:
-        result = run.inspect(sources, options)
-    deliver(result, delivery)
+        with _working_on(paths, delivery.quiet) as sources:
+            result = run.inspect(sources, options)
+        deliver(result, delivery)
 
 
 def compare(
     data: Sequence[str], options: Analysis, methods: Sequence[str], metric: str | None, delivery: Delivery
 ) -> None:
-    paths = _checked(data, "compare", delivery)
-    with page_maker(delivery.has_page) as make_page:
+    with _checked(data, "compare", delivery) as paths:
         from regreport.pipeline import run
 
         with _working_on(paths, delivery.quiet) as sources:
             result = run.compare(sources, options, methods, metric)
-        deliver(result, delivery, make_page)
+        deliver(result, delivery)
 
 
 def predict(
@@ -92,7 +89,7 @@ def predict(
 
     with ExitStack() as stack:
         sources = stack.enter_context(_working_on(paths, quiet or not output))
-        emit = stack.enter_context(whole_file(output)).write if output else to_standard_output
+        emit = (stack.enter_context(whole_file(output)) if output else sys.stdout.buffer).write
         done = run.predict(report, sources, options, interval, csv_block, emit)
     flagged = f", {done.flagged:,} of them with a note" if done.flagged else ""
     items: list[Item] = [Findings([Finding("warn", note.text) for note in done.notes])]
@@ -109,8 +106,8 @@ def batch(jobs_file: Path, folder: Path, delivery: Delivery) -> int:
     jobs = read_jobs(jobs_file)
     from regreport.batch import run_batch
 
-    with progress_shown(delivery.quiet):
-        result = run_batch(jobs, folder, jobs_file.name)
+    with made_folder(folder), progress_shown(delivery.quiet):
+        result = run_batch(jobs, folder, spelt_out(jobs_file.name))
     deliver(result, delivery)
     if not delivery.quiet:
         tell([Paragraph(f"Wrote {folder / 'index.html'}")], sys.stderr)

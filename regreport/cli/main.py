@@ -1,10 +1,11 @@
 """The commands and their options. Nothing heavy is imported until a command has been understood."""
 
 import gc
-import io
+import logging
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn
 
@@ -12,6 +13,7 @@ import typer
 
 from regreport import __version__
 from regreport.cli.parameters import GroupedHelp, with_options
+from regreport.cli.streams import ReaderLeft, guard_streams
 from regreport.errors import InputError
 from regreport.options import check_fit, check_target, parse_methods, parse_options
 from regreport.wording import visible
@@ -165,10 +167,7 @@ def demo(output: Outputs = None, format: Shown = "text", quiet: Quiet = False) -
 def run(arguments: list[str] | None = None) -> int:
     """The exit code of a command line. Errors are printed here and nowhere else."""
     try:
-        try:
-            app(arguments, prog_name="regreport")
-        finally:
-            sys.stdout.flush()
+        app(arguments, prog_name="regreport")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 0
     except InputError as error:
@@ -177,7 +176,7 @@ def run(arguments: list[str] | None = None) -> int:
     except MemoryError:
         typer.echo("Error: Out of memory. Use fewer predictors or levels.", err=True)
         return 2
-    except BrokenPipeError:
+    except ReaderLeft:
         return 0
     except Exception:
         import traceback
@@ -199,12 +198,16 @@ def main() -> NoReturn:
     gc.set_threshold(500_000, 20, 100)
     # Threads that work on blocks need the interpreter often, though only for a moment.
     sys.setswitchinterval(2e-4)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
-    # Unwinding removes temporary and half-written files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    guard_streams()
+    # Libraries' warnings and logs mean nothing to a user. Some libraries add filters that would show theirs.
+    warnings.simplefilter("ignore")
+    logging.captureWarnings(True)
+    logging.disable()
+    # Unwinding removes temporary and half-written files. A signal that is ignored, as under nohup, stays so.
+    for stop in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     code = run()
-    sys.stderr.flush()
-    # Everything is written and closed, and tearing down the libraries would take a tenth of a small run.
-    os._exit(code)
+    # Collecting the libraries' objects at exit would take a tenth of a small run.
+    gc.freeze()
+    sys.exit(code)

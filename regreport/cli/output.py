@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from regreport import progress
-from regreport.cli.pages import PageMaker, page_here
-from regreport.errors import InputError
+from regreport.cli.streams import ReaderLeft
 from regreport.files import write_files
 from regreport.render import formats
 from regreport.render.common import shown_actual
@@ -31,30 +30,26 @@ class Delivery:
     quiet: bool
     plots: Path | None = None
 
-    @property
-    def has_page(self) -> bool:
-        return any(path.suffix.lower() == ".html" for path in self.files)
 
-
-def deliver(result: Result, delivery: Delivery, make_page: PageMaker = page_here) -> None:
-    pages = [path for path in delivery.files if path.suffix.lower() == ".html"]
-    page = make_page(result) if pages else None
+def deliver(result: Result, delivery: Delivery) -> None:
     contents: dict[Path, str | bytes] = {
-        path: formats.FORMATS[path.suffix.lower()].render(result) for path in delivery.files if path not in pages
+        path: formats.FORMATS[path.suffix.lower()].render(result) for path in delivery.files
     }
     if delivery.plots:
         from regreport.render.drawing import image_files
 
         contents |= {delivery.plots / name: image for name, image in image_files(document_of(result).plots).items()}
-    shown = _shown(result, delivery)
-    write_files(contents | (dict.fromkeys(pages, page()) if page else {}))
-    # Whoever was reading may have seen enough, and the exit code must still tell of any broken rule.
-    with suppress(BrokenPipeError):
-        to_standard_output(shown.encode(errors="replace"))
+    write_files(contents, then=lambda: _show(result, delivery))
     if broken := _failures(result):
         tell([Findings([Finding("fail", text) for text in broken])], sys.stderr)
     if not delivery.quiet and (written := [*delivery.files, *filter(None, [delivery.plots])]):
         tell([Paragraph(f"Wrote {', '.join(map(str, written))}")], sys.stderr)
+
+
+def _show(result: Result, delivery: Delivery) -> None:
+    # The files are still wanted, and the exit code must still tell of any broken rule.
+    with suppress(ReaderLeft):
+        sys.stdout.buffer.write(_shown(result, delivery).encode(errors="replace"))
 
 
 def _shown(result: Result, delivery: Delivery) -> str:
@@ -83,18 +78,6 @@ def _broken(holder: Any) -> list[str]:
     return [
         f"{each.rule} does not hold (actual: {shown_actual(each)})." for each in holder.requirements if not each.passed
     ]
-
-
-def to_standard_output(data: bytes) -> None:
-    try:
-        sys.stdout.buffer.write(data)
-        sys.stdout.flush()
-    except OSError as error:
-        # What is left in the buffer would fail again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            raise
-        raise InputError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
 def _console(stream: IO[str]) -> Any:

@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from regreport.errors import InputError, did_you_mean
-from regreport.wording import quoted, visible
+from regreport.files import home_expanded
+from regreport.wording import quoted, spelt_out
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
@@ -58,17 +59,20 @@ def find_files(patterns: Sequence[str | os.PathLike[str]]) -> list[Path]:
     """The files that names and globs stand for, each one once. `-` stays as it is."""
     found: dict[str, Path] = {}
     for pattern in (os.fspath(each) for each in patterns):
-        path = Path(pattern).expanduser()
+        path = home_expanded(pattern)
         if pattern == "-" or os.path.exists(path):  # noqa: PTH110  Path.exists raises on an overlong name.
             paths = [path]
         else:
             paths = [Path(match) for match in sorted(glob.glob(str(path), recursive=True), key=_natural)]  # noqa: PTH207
         if not paths:
-            siblings = (Path(other).name for other in glob.glob(glob.escape(str(path.parent)) + "/*"))  # noqa: PTH207
-            raise InputError(f'There is no file "{visible(pattern)}".{did_you_mean(path.name, siblings)}')
+            siblings = glob.glob(glob.escape(str(path.parent)) + "/*")  # noqa: PTH207
+            hint = did_you_mean(path.name, (spelt_out(Path(other).name) for other in siblings))
+            raise InputError(f'There is no file "{spelt_out(pattern)}".{hint}')
         for path in paths:
             if path.is_dir():
-                raise InputError(f'"{visible(str(path))}" is a folder. Name its files, as in "{path.name}/*.csv".')
+                raise InputError(
+                    f'"{spelt_out(str(path))}" is a folder. Name its files, as in "{spelt_out(path.name)}/*.csv".'
+                )
             found.setdefault(os.path.realpath(path), path)
     if not found:
         raise InputError("Name at least one data file.")
@@ -104,4 +108,4 @@ def _short_names(paths: Sequence[Path]) -> list[str]:
     if len(set(names)) < len(names):
         root = os.path.commonpath([path.resolve() for path in paths])
         names = [path.resolve().relative_to(root).as_posix() for path in paths]
-    return [visible(name) for name in names]
+    return [spelt_out(name) for name in names]

@@ -20,7 +20,7 @@ from regreport.render.document import (
     Paragraph,
     Table,
 )
-from regreport.wording import visible
+from regreport.wording import printable, visible
 
 _MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "skipped": "➖", "try": "💡"}
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
@@ -78,7 +78,7 @@ def _item(item: Item) -> Iterator[str]:
 
 def _fenced(command: str, indent: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
-    return "\n".join(indent + line for line in (f"{fence}sh", visible(command), fence))
+    return "\n".join(indent + line for line in (f"{fence}sh", printable(command), fence))
 
 
 def _cell(cell: Cell) -> str:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from regreport import __version__
 from regreport.render.document import STATUS_MARKS, STATUS_WORDS, Document, Table
-from regreport.wording import clipped, visible
+from regreport.wording import clipped, printable, visible
 
 # Tables are cut to this much text and markup, so that a page stays under 1 MB. The JSON holds every row.
 _TABLE_BYTES, _FOLDED_TABLE_BYTES, _LONGEST_CELL = 120_000, 30_000, 400
@@ -26,8 +26,16 @@ def _clean(value: object) -> object:
 
 
 def _prose(text: str) -> Markup:
+    return _unbroken(clipped(visible(text), 30_000))
+
+
+def _command(text: str) -> Markup:
+    return _unbroken(clipped(printable(text), 30_000))
+
+
+def _unbroken(text: str) -> Markup:
     """A browser would break 1.9e-14 at its hyphen."""
-    pieces = re.split(r"((?:p [=<] )?-?[0-9.]+e-[0-9]+|(?<!\S)--[a-z-]+)", clipped(visible(text), 30_000))
+    pieces = re.split(r"((?:p [=<] )?-?[0-9.]+e-[0-9]+|(?<!\S)--[a-z-]+)", text)
     return Markup().join(Markup("<span class=whole>{}</span>").format(p) if i % 2 else p for i, p in enumerate(pieces))
 
 
@@ -37,7 +45,7 @@ def _rows_that_fit(table: Table, folded: bool) -> int:
 
 
 @cache
-def template() -> Template:
+def _template() -> Template:
     environment = Environment(
         loader=FunctionLoader(_source),
         autoescape=True,
@@ -49,6 +57,7 @@ def template() -> Template:
     environment.filters["kind"] = lambda value: type(value).__name__
     environment.filters["file_url"] = quote
     environment.filters["prose"] = _prose
+    environment.filters["command"] = _command
     environment.globals.update(
         marks=STATUS_MARKS, words=STATUS_WORDS, rows_that_fit=_rows_that_fit, version=__version__
     )
@@ -61,4 +70,4 @@ def to_html(document: Document) -> str:
         from regreport.render.drawing import svgs
 
         drawings = {name: Markup(svg) for name, svg in svgs(document.plots).items()}
-    return template().render(document=document, svgs=drawings, style=Markup(_source("page.css")))
+    return _template().render(document=document, svgs=drawings, style=Markup(_source("page.css")))

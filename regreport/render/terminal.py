@@ -26,13 +26,16 @@ from regreport.render.document import (
     Table,
 )
 from regreport.results.base import Finding
-from regreport.wording import visible
+from regreport.wording import printable, visible
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim", "try": "cyan"}
 _GAP = 2
 _WIDEST_PROSE, _WIDEST, _NARROWEST = 100, 140, 40
 # Words wrap down to this width before a table's numbers are split over several tables.
 _WORDS_AT_LEAST = 20
+_SHELL_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^ '"])+""")
+# rich asks for a console to wrap text, and uses it only to justify.
+_ANY_CONSOLE = Console()
 
 
 def text_of(document: Document, console: Console) -> str:
@@ -69,13 +72,7 @@ def _heading(title: str, width: int) -> list[Text]:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    lines = [""]
-    for word in visible(text).split(" "):
-        if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
-            lines[-1] += " " + word
-        else:
-            lines[-1:] = [*filter(None, lines[-1:]), *(chop_cells(word, width) if cell_len(word) > width else [word])]
-    return lines
+    return [line.plain.rstrip() for line in Text(visible(text)).wrap(_ANY_CONSOLE, width)]
 
 
 def _prose(text: str, width: int, indent: int = 0, mark: Text | None = None, style: str = "") -> Iterator[Text]:
@@ -120,16 +117,17 @@ def _finding(finding: Finding, width: int, indent: int) -> Iterator[Text]:
 
 def _command(command: str, width: int, indent: int) -> Iterator[Text]:
     """Long commands continue with a backslash, so that they can still be pasted."""
-    lines, words = [" " * indent], [visible(word) for word in shlex.split(command)]
-    for before, word in pairwise(["", *words]):
-        pieces = [shlex.quote(word)]
-        if before == "-f" and not re.search(r'["$`!\\]', word):
+    lines = [" " * indent]
+    for before, quoted in pairwise(["", *_SHELL_WORD.findall(printable(command))]):
+        # shlex cannot read $'...', so such a word is never divided.
+        word, pieces = "" if quoted.startswith("$") else shlex.split(quoted)[0], [quoted]
+        if word and before == "-f" and not re.search(r'["$`!\\]', word):
             # A formula ignores the spaces that the next line's indent adds to it.
             pieces = re.split(r" (?=[-+] )", f'"{word}"')
         for piece in pieces:
             if lines[-1].strip() and cell_len(lines[-1] + piece) + 2 > width:
                 lines[-1:] = [lines[-1] + "\\", " " * max(min(indent + 2, width - cell_len(piece) - 2), 0)]
-            if cell_len(piece) + 2 > width and len(pieces) == 1:
+            if word and cell_len(piece) + 2 > width and len(pieces) == 1:
                 *starts, piece = map(shlex.quote, chop_cells(word, width - 10))
                 lines[-1:] = [*(start + "\\" for start in starts), ""]
             lines[-1] += piece + " "
