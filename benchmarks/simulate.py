@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import regreport
-from regreport.drift import diff
+from regreport.commands.diff import diff
 
 TEN = "Age_08_04,KM,Fuel_Type,HP,Met_Color,Automatic,CC,Doors,Quarterly_Tax,Weight"
 

@@ -13,10 +13,11 @@ import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from regreport.commands.fit import fit as fitted
+from regreport.commands.predict import predict
 from regreport.errors import InputError
 from regreport.files import check_outputs, load_report, write_files
-from regreport.options import Analysis, check_fit, parse_options
-from regreport.pipeline import run
+from regreport.options import Options, check_fit, parse_options
 from regreport.reading.sources import Source, find_files, opened_sources
 from regreport.render import formats
 from regreport.results import others
@@ -95,7 +96,7 @@ class Report(_Shown, plain.Report, frozen=True, dict=True):
         """Part of the report as a data frame, indexed by its first field."""
         if name == "metrics":
             parts = {part: getattr(self.validation, part) for part in ("train", "validation", "test", "baseline")}
-            fields = ("n", *plain.METRIC_NAMES[self.model.family])
+            fields = ("n", *self.validation.train.names)
             return pd.DataFrame(
                 {part: {f: getattr(m, f) for f in fields} for part, m in parts.items() if m}, dtype=float
             ).T
@@ -111,9 +112,7 @@ class Report(_Shown, plain.Report, frozen=True, dict=True):
             raise InputError(f'The interval is "prediction" or "mean", not {interval!r}.')
         parts: list[Any] = []
         with _sources(data, self._inputs) as sources:
-            run.predict(
-                self, sources, parse_options(reading), interval, lambda *shown: pa.table(shown[-1]), parts.append
-            )
+            predict(self, sources, parse_options(reading), interval, lambda *shown: pa.table(shown[-1]), parts.append)
             frame = pa.concat_tables(parts).to_pandas()
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
 
@@ -166,12 +165,12 @@ def _arrow_table(frame: pd.DataFrame) -> Any:
     return pa.table(columns, names=[str(name) for name in frame.columns])
 
 
-def _takes_options_of(_: Callable[P, Analysis]) -> Callable[[Callable[..., R]], Callable[Concatenate[Data, P], R]]:
+def _takes_options_of(_: Callable[P, Options]) -> Callable[[Callable[..., R]], Callable[Concatenate[Data, P], R]]:
     """Lets type checkers and editors see the options, which are defined in one place."""
     return lambda function: function
 
 
-@_takes_options_of(Analysis)
+@_takes_options_of(Options)
 def fit(data: Data, **options: Any) -> Report | Groups:
     """Fit, check and validate a regression, as `regreport fit` does.
 
@@ -179,11 +178,11 @@ def fit(data: Data, **options: Any) -> Report | Groups:
     underscores (`target`, `predictors`, `method`, `lambda_`, `exclude_rows`, ...). A frame's first row is row 2,
     as if it stood under a header. With `by` the result is a `Groups`. Bad input raises `InputError`.
     """
-    analysis = parse_options(options)
-    check_fit(analysis)
+    parsed = parse_options(options)
+    check_fit(parsed)
     inputs: set[Path] = set()
     with _sources(data, inputs) as sources:
-        result = run.fit(sources, analysis)
+        result = fitted(sources, parsed)
     fields = msgspec.structs.asdict(result)
     return _shown(Report, fields, inputs) if isinstance(result, plain.Report) else _shown(Groups, fields, inputs)
 

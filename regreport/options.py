@@ -9,13 +9,10 @@ from typing import Annotated, Any, Literal, get_args, get_type_hints
 import msgspec
 
 from regreport.errors import InputError, did_you_mean
+from regreport.estimators import DEFAULT_METHOD, METHODS, MethodName
+from regreport.families import FamilyName
 from regreport.wording import exact, listed, shell_word, spelt_out
 
-MethodName = Literal["plain", "forward", "backward", "stepwise", "ridge", "lasso", "elastic-net", "mae", "mape"]
-SELECTIONS = ("forward", "backward", "stepwise")
-PENALTIES = ("ridge", "lasso", "elastic-net")
-WITH_INFERENCE = ("plain", *SELECTIONS)
-ABSOLUTE_LOSSES = ("mae", "mape")
 Names = Sequence[str]
 
 
@@ -28,7 +25,7 @@ class Help:
     opposite: str | None = None
 
 
-class Analysis(msgspec.Struct, frozen=True, kw_only=True):
+class Options(msgspec.Struct, frozen=True, kw_only=True):
     """What the user asked for."""
 
     target: Annotated[str | None, Help("Model", "The column to explain.", "COL", "-y")] = None
@@ -38,11 +35,11 @@ class Analysis(msgspec.Struct, frozen=True, kw_only=True):
     no_intercept: Annotated[bool, Help("Model", "Force the fit through the origin.")] = False
     weights: Annotated[str | None, Help("Model", "A column of row weights.", "COL")] = None
     reference: Annotated[Names, Help("Model", "The level that others are compared with.", "COL=LEVEL")] = ()
-    family: Annotated[Literal["linear", "logistic"] | None, Help("Model", "Default: by the target's values.")] = None
+    family: Annotated[FamilyName | None, Help("Model", "Default: by the target's values.")] = None
     event: Annotated[str | None, Help("Model", "The target value whose odds are modelled.", "VALUE")] = None
     threshold: Annotated[float, Help("Model", "The probability from which the event is predicted.", "P")] = 0.5
 
-    method: Annotated[MethodName, Help("Method", "How to fit.")] = "plain"
+    method: Annotated[MethodName, Help("Method", "How to fit.")] = DEFAULT_METHOD
     criterion: Annotated[Literal["p", "aic", "bic"], Help("Method", "What selection steps go by.")] = "p"
     enter: Annotated[float, Help("Method", "A term enters below this p-value.", "P")] = 0.05
     stay: Annotated[float, Help("Method", "A term is removed above this p-value.", "P")] = 0.05
@@ -84,7 +81,7 @@ class Analysis(msgspec.Struct, frozen=True, kw_only=True):
     by: Annotated[str | None, Help("CI", "Fit each group of this column.", "COL")] = None
     scheduler: Annotated[str | None, Help("Scale", "Run on the Dask cluster at this address.", "ADDRESS")] = None
 
-    def but(self, **changes: Any) -> "Analysis":
+    def but(self, **changes: Any) -> "Options":
         return msgspec.structs.replace(self, **changes)
 
 
@@ -106,12 +103,12 @@ class Option:
 
 @cache
 def all_options() -> dict[str, Option]:
-    hints, defaults = get_type_hints(Analysis, include_extras=True), Analysis()
+    hints, defaults = get_type_hints(Options, include_extras=True), Options()
     return {name: Option(name, get_args(h)[0], getattr(defaults, name), get_args(h)[1]) for name, h in hints.items()}
 
 
-def parse_options(given: Mapping[str, Any]) -> Analysis:
-    """An Analysis from long option names, in either spelling, with every value and combination checked."""
+def parse_options(given: Mapping[str, Any]) -> Options:
+    """An Options from long option names, in either spelling, with every value and combination checked."""
     by_key = {option.name.rstrip("_"): option for option in all_options().values()}
     values = {}
     for key, value in given.items():
@@ -122,11 +119,11 @@ def parse_options(given: Mapping[str, Any]) -> Analysis:
             raise InputError(f'There is no option "{key}".{did_you_mean(key, by_key)}')
         if value is not None:
             values[by_key[key].name] = _converted(by_key[key], value)
-    analysis = Analysis(**values)
-    for broken, message in _rules(analysis):
+    options = Options(**values)
+    for broken, message in _rules(options):
         if broken:
             raise InputError(message)
-    return analysis
+    return options
 
 
 def _converted(option: Option, value: Any) -> Any:
@@ -153,7 +150,7 @@ def _text(option: Option, value: object) -> str:
 
 
 def parse_methods(values: Sequence[str]) -> list[str]:
-    known = ["baseline", *get_args(MethodName)]
+    known = ["baseline", *METHODS]
     methods = list(dict.fromkeys(word.strip() for value in values for word in value.split(",") if word.strip()))
     for method in methods:
         if method not in known:
@@ -175,7 +172,7 @@ def shares(text: str | None) -> tuple[float, ...]:
     return parts if min(parts) > 0 else ()
 
 
-def _rules(a: Analysis) -> list[tuple[object, str]]:
+def _rules(a: Options) -> list[tuple[object, str]]:
     schemes = [name for name in ("split", "cv", "split_column", "fold_column", "window") if getattr(a, name)]
     split, window = shares(a.split), shares(a.window)
     return [
@@ -203,42 +200,38 @@ def _rules(a: Analysis) -> list[tuple[object, str]]:
     ]
 
 
-_APPLIES_TO = {
-    **dict.fromkeys(("criterion", "enter", "stay", "keep"), SELECTIONS),
-    "lambda_": PENALTIES,
-    "l1_ratio": ("elastic-net",),
-    "choose": SELECTIONS + PENALTIES,
-    "se": WITH_INFERENCE,
-}
+def _ignored_options(method: str) -> list[Option]:
+    special = dict.fromkeys(name for traits in METHODS.values() for name in traits.options)
+    return [all_options()[name] for name in special if name not in METHODS[method].options]
 
 
-def for_method(analysis: Analysis, method: str) -> Analysis:
-    """The analysis with this method, and without the options that it has no use for."""
-    unused = {name: all_options()[name].default for name, methods in _APPLIES_TO.items() if method not in methods}
-    return analysis.but(method=method, **unused)
+def for_method(options: Options, method: str) -> Options:
+    """The options with this method, less those that it has no use for."""
+    return options.but(method=method, **{option.name: option.default for option in _ignored_options(method)})
 
 
-def check_fit(analysis: Analysis) -> None:
+def check_fit(options: Options) -> None:
     """Refuse a fit with no target, or with options that its method would ignore."""
-    check_target(analysis)
-    for name, methods in _APPLIES_TO.items():
-        if getattr(analysis, name) != all_options()[name].default and analysis.method not in methods:
-            raise InputError(f"{all_options()[name].flag} needs --method {listed(methods, last='or')}.")
+    check_target(options)
+    for option in _ignored_options(options.method):
+        if getattr(options, option.name) != option.default:
+            methods = (name for name, traits in METHODS.items() if option.name in traits.options)
+            raise InputError(f"{option.flag} needs --method {listed(methods, last='or')}.")
 
 
-def check_target(analysis: Analysis) -> None:
-    if not (analysis.target or analysis.formula):
+def check_target(options: Options) -> None:
+    if not (options.target or options.formula):
         raise InputError("Name the column to explain with -y (--target), or give a formula with -f.")
 
 
 def command_line(
-    files: Sequence[str], analysis: Analysis, command: str = "fit", more: Mapping[str, str] | None = None
+    files: Sequence[str], options: Options, command: str = "fit", more: Mapping[str, str] | None = None
 ) -> str:
     """The shell command that repeats an analysis, from the folder that holds its files. Their names are spelt out."""
     names = [f"./{name}" if name.startswith("-") and name != "-" else name for name in files]
     words = []
     for option in all_options().values():
-        value = getattr(analysis, option.name)
+        value = getattr(options, option.name)
         if value == option.default or option.name == "scheduler":
             continue
         if isinstance(value, bool):

@@ -11,7 +11,7 @@ from pytest import approx
 from support import COROLLA, ROOT, TEN, cli, estimates, least_squares, process, rents, sales, saved
 
 import regreport
-from regreport.drift import diff
+from regreport.commands.diff import diff
 
 RULES = {
     "adj_r2 >= 0.85": True,

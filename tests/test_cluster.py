@@ -121,7 +121,7 @@ def fit_while(disturb, pattern, address):
 
 def test_losing_every_worker_is_a_clear_error(cluster, tmp_path, monkeypatch):
     def kill_the_workers():
-        monkeypatch.setattr("regreport.data.cluster.CONNECT_SECONDS", 0.2)
+        monkeypatch.setattr("regreport.engine.dask.CONNECT_SECONDS", 0.2)
         while cluster.workers:
             cluster.workers.popitem()[1].kill()
 
@@ -151,7 +151,7 @@ def test_a_cluster_without_this_regreport_is_a_clear_error(cluster, tmp_path, wh
 
 
 def test_an_unreachable_scheduler_or_a_missing_extra_is_a_clear_error(tmp_path, monkeypatch):
-    monkeypatch.setattr("regreport.data.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("regreport.engine.dask.CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         arguments = [

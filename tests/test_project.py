@@ -5,11 +5,14 @@ import re
 import shlex
 import shutil
 import tomllib
+from typing import get_args
 
 import msgspec
 import pytest
 from support import ROOT, cli, process
 
+from regreport.estimators import MethodName
+from regreport.families import FamilyName
 from regreport.options import all_options
 
 PAGES = {path.name: path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
@@ -71,32 +74,34 @@ def test_links_lead_to_files():
             assert (ROOT / ("." if name == "README.md" else "docs") / target).exists(), f"{name}: {target}"
 
 
-LAYERS = [
-    "results",
-    "errors",
-    "wording",
-    "limits",
-    "progress",
-    "options",
-    "files",
-    "gates",
-    "drift",
-    "jobs",
-    "data",
-    "reading",
-]
-LAYERS += ["models", "validation", "checks", "plots", "pipeline", "render", "batch", "api", "cli"]
+LAYERS = "results errors wording limits progress options files engine reading design families estimators inference"
+LAYERS = [*LAYERS.split(), "validation", "checks", "advice", "explain", "commands", "render", "api", "cli"]
+# The names of the families and the traits of the methods, which anything may read: they import nothing.
+NAME_TABLES = {"regreport.families", "regreport.estimators"}
+SOURCES = {
+    path.relative_to(ROOT / "regreport"): ast.parse(path.read_text("utf-8"))
+    for path in ROOT.glob("regreport/**/[a-z]*.py")
+}
 
 
 def test_imports_point_one_way_and_views_load_no_statistics():
-    for path in ROOT.glob("regreport/**/[a-z]*.py"):
-        own = path.relative_to(ROOT / "regreport").parts[0].removesuffix(".py")
-        modules = [
-            node.module for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)
-        ]
+    for path, tree in SOURCES.items():
+        own = path.parts[0].removesuffix(".py")
+        modules = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)} - NAME_TABLES
         used = {module.split(".")[1] for module in modules if module.startswith("regreport.")}
         assert used <= set(LAYERS[: LAYERS.index(own) + 1]), path
         assert own != "render" or used <= {"render", "results", "wording"}, path
+
+
+@pytest.mark.parametrize(("package", "names"), [("families", FamilyName), ("estimators", MethodName)])
+def test_only_their_own_package_knows_the_families_and_methods_by_name(package, names):
+    # The last two methods share their names with metrics.
+    names = set(get_args(names)) - {"mae", "mape"}
+    modules = {f"regreport.{package}.{name.replace('-', '_')}" for name in names}
+    for path, tree in SOURCES.items():
+        for node in ast.walk(tree) if path.parts[0] != package else ():
+            assert not (isinstance(node, ast.Constant) and node.value in names), f"{path}:{node.lineno}"
+            assert not (isinstance(node, ast.ImportFrom) and node.module in modules), f"{path}:{node.lineno}"
 
 
 def test_every_subpackage_goes_into_the_wheel():

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regreport.checks.evidence import Evidence, Outcome
-from regreport.models.fitted import Fitted
-from regreport.models.inference import inflation
-from regreport.options import PENALTIES
+from regreport.checks.base import Check, Outcome
+from regreport.checks.evidence import Evidence
+from regreport.estimators.fit import Fit
+from regreport.families.base import Family
+from regreport.inference.tests import gvif
 from regreport.results.base import Status
 from regreport.results.report import Test
 from regreport.wording import listed, number
@@ -25,22 +26,22 @@ class Overlap:
     vif: float
 
 
-def overlaps(fit: Fitted) -> list[Overlap]:
+def overlaps(fit: Fit) -> list[Overlap]:
     """The worst first."""
-    families: list[tuple[set[str], list[str]]] = []
+    groups: list[tuple[set[str], list[str]]] = []
     for term in fit.encoding.terms:
-        sources = {name for variable in term.variables for name in fit.encoding.variables[variable].expression.columns}
-        related = [family for family in families if family[0] & sources]
-        families = [family for family in families if not family[0] & sources]
-        families.append((sources.union(*(f[0] for f in related)), [*(t for f in related for t in f[1]), term.name]))
+        sources = fit.encoding.sources(term)
+        related = [group for group in groups if group[0] & sources]
+        groups = [group for group in groups if not group[0] & sources]
+        groups.append((sources.union(*(f[0] for f in related)), [*(t for f in related for t in f[1]), term.name]))
     found = []
-    for _, terms in families:
+    for _, terms in groups:
         if len(columns := np.sort(np.concatenate([fit.term_columns(term) for term in terms]))):
-            found.append(Overlap(tuple(terms), inflation(fit, columns) ** (1 / len(columns))))
+            found.append(Overlap(tuple(terms), gvif(fit, columns) ** (1 / len(columns))))
     return sorted(found, key=lambda overlap: -overlap.vif)
 
 
-def _condition_number(fit: Fitted) -> float | None:
+def _condition_number(fit: Fit) -> float | None:
     """Of the centred and scaled columns, so that units and offsets play no part."""
     if fit.solution.rank > _MOST_COLUMNS_FOR_SVD:
         return None
@@ -49,27 +50,40 @@ def _condition_number(fit: Fitted) -> float | None:
     return float(np.linalg.cond(r / np.linalg.norm(r, axis=0))) if r.size else 1.0
 
 
-def collinearity(evidence: Evidence) -> Outcome:
-    fit = evidence.fit
-    found = overlaps(fit)
-    largest = found[0].vif if found else 1.0
-    tests = {"largest_vif": Test(largest), "condition_number": Test(_condition_number(fit))}
-    aliased = [fit.encoding.names[j] for j in np.setdiff1d(fit.trainer.all_columns, fit.solution.columns)]
-    status: Status = "fail" if largest >= _FAIL_FROM else "warn" if largest >= _WARN_FROM or aliased else "pass"
-    exact = f" {listed(aliased, 3)} had to be left out, being an exact combination of others." if aliased else ""
-    if largest < _WARN_FROM:
-        summary = f"No fitted predictor is largely a mix of the others (largest VIF {number(largest, 3)}).{exact}"
-        advice = "The coefficients of the columns in each relation now carry its share too." if aliased else ""
-        return Outcome(status, summary, advice, tests)
-    high = [overlap.terms[0] for overlap in found if overlap.vif >= _WARN_FROM]
-    if evidence.method in PENALTIES:
+class Collinearity(Check):
+    id = "collinearity"
+    harms = "estimates"
+    failure = "Some predictors overlap so much that their separate estimates are blurred."
+    needs_residuals = False
+
+    def title(self, family: Family) -> str:
+        return "Collinearity"
+
+    def judge(self, sums: None, evidence: Evidence) -> Outcome:
+        fit = evidence.fit
+        found = overlaps(fit)
+        largest = found[0].vif if found else 1.0
+        tests = {"largest_vif": Test(largest), "condition_number": Test(_condition_number(fit))}
+        aliased = [fit.encoding.names[j] for j in np.setdiff1d(fit.trainer.all_columns, fit.solution.columns)]
+        status: Status = "fail" if largest >= _FAIL_FROM else "warn" if largest >= _WARN_FROM or aliased else "pass"
+        exact = f" {listed(aliased, 3)} had to be left out, being an exact combination of others." if aliased else ""
+        if largest < _WARN_FROM:
+            summary = f"No fitted predictor is largely a mix of the others (largest VIF {number(largest, 3)}).{exact}"
+            advice = "The coefficients of the columns in each relation now carry its share too." if aliased else ""
+            return Outcome(status, summary, advice, tests)
+        high = [overlap.terms[0] for overlap in found if overlap.vif >= _WARN_FROM]
+        if evidence.frame.traits.penalises:
+            summary = (
+                f"Overlap is heavy in {listed(high, 4)}. The penalty steadies the fit, but shares out their weight "
+                "loosely."
+            )
+            return Outcome("warn", summary, "Read overlapping predictors together, not one by one.", tests)
         summary = (
-            f"Overlap is heavy in {listed(high, 4)}. The penalty steadies the fit, but shares out their weight loosely."
+            f"{listed(high, 4)} {'overlaps' if len(high) == 1 else 'overlap'} heavily with other predictors (VIF up to "
+            f"{number(largest, 3)}), which makes {'its' if len(high) == 1 else 'their'} standard errors up to "
+            f"{number(np.sqrt(largest), 2)} times as large. This blurs single estimates, but not predictions.{exact}"
         )
-        return Outcome("warn", summary, "Read overlapping predictors together, not one by one.", tests)
-    summary = (
-        f"{listed(high, 4)} {'overlaps' if len(high) == 1 else 'overlap'} heavily with other predictors (VIF up to "
-        f"{number(largest, 3)}), which makes {'its' if len(high) == 1 else 'their'} standard errors up to "
-        f"{number(np.sqrt(largest), 2)} times as large. This blurs single estimates, but not predictions.{exact}"
-    )
-    return Outcome(status, summary, "Drop or combine overlapping predictors, or use --method ridge.", tests)
+        return Outcome(status, summary, "Drop or combine overlapping predictors, or use --method ridge.", tests)
+
+
+CHECK = Collinearity()

@@ -1,109 +1,105 @@
-"""What a check may look at, and the few tools that the checks share."""
+"""The second pass over the rows, which gathers all that needs residuals, and what the checks make of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import special
 
-from regreport.data.design import Batch
-from regreport.data.summaries import Array
-from regreport.data.table import Block, ColumnInfo, Origin
-from regreport.models.deletion import Deletion, deletions
-from regreport.models.fitted import Fitted
-from regreport.models.inference import Covariance, covariance
-from regreport.models.residuals import Residuals, Rows, Sums
-from regreport.options import WITH_INFERENCE
-from regreport.results.base import Status
-from regreport.results.report import Sensitivity, Test
-
-# Several checks can fail, so each needs strong evidence for the report as a whole to cry wolf under 5% of the time.
-FAIL_BELOW, WARN_BELOW = 0.005, 0.025
-# A column adds nothing if this little of its squared length is left.
-NO_RANK = 1e-9
+from regreport.checks.base import Outcome, check_named
+from regreport.engine.summaries import Array
+from regreport.engine.table import Block, Origin
+from regreport.estimators.fit import Fit
+from regreport.estimators.frame import ModelFrame
+from regreport.families.base import Family
+from regreport.inference.covariance import SANDWICHES, Covariance, ExactRows, covariance
+from regreport.inference.deletion import Deletion, Standouts, deletions
+from regreport.inference.residuals import Residuals, Rows, over_rows
+from regreport.progress import announce
+from regreport.results.report import CheckResult, Sensitivity
+from regreport.validation.left_out import LeftOut
+from regreport.validation.metrics import Errors
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
-    fit: Fitted
-    sums: Sums
+    frame: ModelFrame
+    # Where the report's own method has no inference, this is its plain counterpart.
+    fit: Fit
     # A seeded sample of the fitted rows, in order. On small data it is all of them.
     sample: Block
-    # By category, the rows and the sum of the response at each of the table's levels.
-    level_rows: Mapping[str, Array]
-    level_sums: Mapping[str, Array]
-    columns: Mapping[str, ColumnInfo]
-    origin: Origin
-    target: str
-    event: str | None
-    time: str | None
-    se: str
-    seed: int
-    # The report's own method. Where that has no inference, `fit` is its plain counterpart.
-    method: str
+    # By a check's id, or by a kind of standard errors.
+    sums: Mapping[str, Any]
+    exact: ExactRows
+    standouts: Block
+    train: Errors
+    left_out: Errors | None
     sensitivity: tuple[Sensitivity, ...] = ()
 
     @property
-    def has_inference(self) -> bool:
-        return self.method in WITH_INFERENCE
+    def se(self) -> str:
+        return self.frame.se
+
+    @property
+    def origin(self) -> Origin:
+        return self.frame.spec.table.origin
 
     @cached_property
     def rows(self) -> Rows:
-        return Residuals.of(self.fit)(Batch(self.fit.encoding.matrix(self.sample), self.sample))
+        return Residuals.of(self.fit).on(self.sample)
 
     @cached_property
     def hc3(self) -> Covariance:
-        return covariance(self.fit, self.sums, "hc3")
+        return covariance(self.fit, "hc3", self.sums["hc3"], self.exact)
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        """The one that tests and intervals use."""
+        return self.hc3 if self.se == "hc3" else covariance(self.fit, self.se, self.sums.get(self.se), self.exact)
 
     @cached_property
     def deletions(self) -> list[Deletion]:
-        return deletions(self.fit, self.sums.standouts.block())
-
-    @cached_property
-    def unexplained(self) -> Array:
-        """Cross-products of what the model's columns leave of the auxiliary ones."""
-        explained = self.fit.basis.expand(self.sums.q_auxiliary)
-        left: Array = self.sums.auxiliary - explained.T @ explained
-        return left
-
-    def added(self, response: int, extra: list[int], products: Array) -> tuple[float, int]:
-        """How much of one auxiliary column's sum of squares some others explain, and how many of those count."""
-        products, gained, rank = products.copy(), 0.0, 0
-        for j in extra:
-            if products[j, j] > NO_RANK * self.sums.auxiliary[j, j]:
-                gained, rank = gained + products[j, response] ** 2 / products[j, j], rank + 1
-                products -= np.outer(products[j], products[j]) / products[j, j]
-        return gained, rank
+        return deletions(self.fit, self.standouts)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    status: Status
-    summary: str
-    advice: str = ""
-    tests: Mapping[str, Test] = field(default_factory=dict)
+def gather_evidence(frame: ModelFrame, fit: Fit, without: Array | None = None) -> Evidence:
+    """`without` names rows of the frame that this fit left out. Such a fit is only compared, and gets no checks."""
+    announce("Checking")
+    checks = frame.family.checks if without is None else ()
+    summarisers: dict[str, Callable[[Rows], Any]] = {id: check_named(id).prepared(fit).summarise for id in checks}
+    summarisers |= {kind: SANDWICHES[kind](fit.n).summarise for kind in ("hc3", frame.se) if kind in SANDWICHES}
+    summarisers |= {"exact": ExactRows.of, "standouts": Standouts.of, "errors": LeftOut.of(frame, fit).summarise}
+    sums = over_rows(fit, summarisers)
+    train, left_out = sums.pop("errors")
+    return Evidence(
+        frame=frame,
+        fit=fit,
+        sample=frame.sample if without is None else frame.sample.where(~np.isin(frame.sample.rows, without)),
+        exact=sums.pop("exact"),
+        standouts=sums.pop("standouts").block(),
+        train=train,
+        left_out=left_out,
+        sums=sums,
+    )
 
 
-def graded(p_value: float, effect: float, warn_from: float, fail_from: float) -> Status:
-    """A departure must be both unlikely by chance and large enough to matter."""
-    if p_value < FAIL_BELOW and effect >= fail_from:
-        return "fail"
-    return "warn" if p_value < WARN_BELOW and effect >= warn_from else "pass"
+def run_check(id: str, family: Family, evidence: Evidence | None) -> CheckResult:
+    """`evidence` is None where there are too few rows for an unpenalised fit."""
+    check, obstacle = check_named(id), why_no_residuals(evidence)
+    if evidence and not (obstacle and check.needs_residuals):
+        found = check.judge(evidence.sums[id], evidence)
+        if found.status == "fail" and check.harms in _INFERENCE and not evidence.frame.traits.has_inference:
+            found = replace(found, status="warn", summary=f"{found.summary} This fit reports no p-values or intervals.")
+    else:
+        found = Outcome("skipped", obstacle)
+    return CheckResult(id, check.title(family), found.status, found.summary, found.advice, dict(found.tests))
 
 
-def chi_squared(statistic: float, df: int) -> Test:
-    return Test(statistic, special.chdtrc(df, max(statistic, 0))) if df else Test(None)
+_INFERENCE = ("p-values", "prediction intervals")
 
 
-def smallest_p(*tests: Test) -> float:
-    """The smallest p-value, allowing for the number of tests."""
-    p_values = [test.p_value for test in tests if test.p_value is not None and not np.isnan(test.p_value)]
-    return min(1.0, min(p_values) * len(p_values)) if p_values else 1.0
-
-
-def all_clear(evidence: Evidence, p_value: float, fine: str, slight: str) -> str:
-    """What a pass says: that nothing was found, or that what was found is too small to matter."""
-    if p_value < 0.05:
-        return slight
-    return fine + (" With so few rows, only a gross departure would show." if evidence.fit.n < 30 else "")
+def why_no_residuals(evidence: Evidence | None) -> str:
+    if evidence and evidence.fit.perfect:
+        return "The fit is perfect, so its residuals are only rounding noise."
+    return "" if evidence and evidence.fit.df_resid >= 3 else "Too few rows are left over to test."

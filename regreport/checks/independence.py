@@ -1,60 +1,115 @@
 """Does one row's error say anything about the next one's?"""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 from scipy import special
 
-from regreport.checks.evidence import Evidence, Outcome, all_clear, chi_squared, graded, smallest_p
-from regreport.data.design import RESPONSE
-from regreport.data.summaries import Array
-from regreport.models.residuals import E
+from regreport.checks.base import Check, Outcome, all_clear, chi_squared, graded, smallest_p
+from regreport.checks.evidence import Evidence
+from regreport.checks.scatter import Scatter
+from regreport.design.batches import RESPONSE, TIME
+from regreport.engine.matrix import Cross
+from regreport.engine.neighbours import Neighbours, Stretch
+from regreport.engine.summaries import Additive, Array
+from regreport.estimators.fit import Fit
+from regreport.estimators.orthonormal import Orthonormal
+from regreport.families.base import Family
+from regreport.inference.residuals import Rows
+from regreport.results.plots import Plot
 from regreport.results.report import Test
 from regreport.wording import number, p_clause
 
 _EXACT_BELOW = 100
 
 
-def independence(evidence: Evidence) -> Outcome:
-    fit, serial = evidence.fit, evidence.sums.serial
-    squares, neighbours = evidence.sums.auxiliary[E, E], serial.pairs.errors
-    first, last = serial.head.errors[0], serial.tail.errors[-1]
-    lag_left = squares - last**2 - (fit.basis.expand(serial.pairs.q_errors) ** 2).sum()
-    lagged = chi_squared(fit.n * neighbours**2 / lag_left / squares, int(lag_left > 1e-9 * squares))
-    statistic = (2 * squares - first**2 - last**2 - 2 * neighbours) / squares
-    if fit.linear:
-        tails = _exact_tails(evidence, statistic) if fit.n < _EXACT_BELOW else _normal_tails(evidence, statistic)
-        tests = {"durbin_watson": Test(statistic, 2 * min(tails)), "breusch_godfrey": lagged}
-        figures = f"Durbin–Watson {number(statistic, 3)}"
-    else:
-        tests, figures = {"breusch_godfrey": lagged}, f"correlation {number(neighbours / squares, 2)}"
-    p_value = smallest_p(next(iter(tests.values())))
-    status = graded(p_value, abs(1 - statistic / 2), 0.1, 0.2)
-    order = f"in {evidence.time} order" if evidence.time else "in file order"
-    figures = f"{figures}, {p_clause(p_value)}"
-    if status == "pass":
-        fine, slight = (
-            f"Neighbouring errors, {order}, are {how} ({figures})." for how in ("unrelated", "barely related")
+@dataclass(frozen=True)
+class Pairs(Additive):
+    """Sums of products of a row with the one before it, and with the one before that."""
+
+    errors: float
+    q_errors: Array
+    # Of the differences between neighbouring rows of Q.
+    steps: Cross
+    q_two_apart: float
+
+    @staticmethod
+    def of(orthonormal: Orthonormal, rows: Stretch, seam: int | None) -> "Pairs":
+        (later, earlier), (latest, earliest) = rows.apart(1, seam), rows.apart(2, seam)
+        steps = later.q - earlier.q
+        return Pairs(
+            errors=float(later.errors @ earlier.errors),
+            q_errors=later.q.transposed_times(earlier.errors),
+            steps=steps.cross(steps),
+            q_two_apart=float(orthonormal.inner(latest.q, earliest.q).sum()),
         )
-        return Outcome(status, all_clear(evidence, p_value, fine, slight), tests=tests)
-    finding = f"Neighbouring errors, {order}, {'are alike' if statistic < 2 else 'alternate'} ({figures})."
-    if evidence.se in ("hac", "cluster"):
-        summary = f"{finding} The {evidence.se.replace('hac', 'HAC')} standard errors are meant to allow for that."
-        return Outcome("warn", summary, "A trend or an earlier value may improve the model.", tests)
-    if evidence.time:
-        summary = f"{finding} This harms p-values and intervals{', which are too narrow' if statistic < 2 else ''}."
-        return Outcome(status, summary, "Use --se hac, or add a trend or a seasonal term.", tests)
-    if sorter := _sorted_by(evidence):
-        summary = (
-            f"{finding} The file looks sorted by {sorter}, which alone can do "
-            "that. If the order is time, it harms p-values."
-        )
-    else:
-        summary = f"{finding} If the rows are in time order or come in groups, this harms p-values and intervals."
-    return Outcome("warn", summary, "--time names a real order, and --cluster names groups.", tests)
+
+
+# The sum of the squared errors, and the sums over neighbours.
+Sums = tuple[float, Neighbours[Pairs]]
+
+
+class Independence(Check):
+    id = "independence"
+    harms = "p-values"
+    failure = "Each error resembles the one before it, which makes the p-values and intervals unreliable."
+
+    def title(self, family: Family) -> str:
+        return "Independent errors" if family.predicts == "number" else "Independent rows"
+
+    def summarise(self, rows: Rows) -> Sums:
+        pairs = partial(Pairs.of, rows.model.orthonormal)
+        return float(rows.errors @ rows.errors), Neighbours.of(Stretch(rows.q, rows.errors), 2, pairs)
+
+    def judge(self, sums: Sums, evidence: Evidence) -> Outcome:
+        """Durbin and Watson (1950), and the test of Breusch (1978) and Godfrey (1978)."""
+        fit, (squares, serial), time = evidence.fit, sums, evidence.frame.spec.steering.get("time")
+        neighbours = serial.sums.errors
+        first, last = serial.head.errors[0], serial.tail.errors[-1]
+        lag_left = squares - last**2 - (fit.orthonormal.expand(serial.sums.q_errors) ** 2).sum()
+        lagged = chi_squared(fit.n * neighbours**2 / lag_left / squares, int(lag_left > 1e-9 * squares))
+        statistic = (2 * squares - first**2 - last**2 - 2 * neighbours) / squares
+        if fit.family.least_squares:
+            tails = _exact_tails(evidence, statistic) if fit.n < _EXACT_BELOW else _normal_tails(fit, serial, statistic)
+            tests = {"durbin_watson": Test(statistic, 2 * min(tails)), "breusch_godfrey": lagged}
+            figures = f"Durbin–Watson {number(statistic, 3)}"
+        else:
+            tests, figures = {"breusch_godfrey": lagged}, f"correlation {number(neighbours / squares, 2)}"
+        p_value = smallest_p(next(iter(tests.values())))
+        status = graded(p_value, abs(1 - statistic / 2), 0.1, 0.2)
+        order = f"in {time} order" if time else "in file order"
+        figures = f"{figures}, {p_clause(p_value)}"
+        if status == "pass":
+            fine, slight = (
+                f"Neighbouring errors, {order}, are {how} ({figures})." for how in ("unrelated", "barely related")
+            )
+            return Outcome(status, all_clear(evidence.fit, p_value, fine, slight), tests=tests)
+        finding = f"Neighbouring errors, {order}, {'are alike' if statistic < 2 else 'alternate'} ({figures})."
+        if evidence.se in ("hac", "cluster"):
+            summary = f"{finding} The {evidence.se.replace('hac', 'HAC')} standard errors are meant to allow for that."
+            return Outcome("warn", summary, "A trend or an earlier value may improve the model.", tests)
+        if time:
+            summary = f"{finding} This harms p-values and intervals{', which are too narrow' if statistic < 2 else ''}."
+            return Outcome(status, summary, "Use --se hac, or add a trend or a seasonal term.", tests)
+        if sorter := _sorted_by(evidence):
+            summary = (
+                f"{finding} The file looks sorted by {sorter}, which alone can do "
+                "that. If the order is time, it harms p-values."
+            )
+        else:
+            summary = f"{finding} If the rows are in time order or come in groups, this harms p-values and intervals."
+        return Outcome("warn", summary, "--time names a real order, and --cluster names groups.", tests)
+
+    def plots(self, sums: Sums, scatter: Scatter) -> Iterator[Plot]:
+        if scatter.evidence.fit.family.predicts == "number":
+            yield _residuals_in_order(scatter)
 
 
 def _sorted_by(evidence: Evidence) -> str | None:
     sample, variables = evidence.sample.columns, evidence.fit.encoding.variables.values()
-    columns = {evidence.target: sample[RESPONSE]} | {
+    columns = {evidence.frame.spec.response.name: sample[RESPONSE]} | {
         name: sample[name] for v in variables for name in v.expression.columns
     }
     rows = np.arange(len(evidence.sample))
@@ -63,13 +118,12 @@ def _sorted_by(evidence: Evidence) -> str | None:
     return name if trends[name] > 0.8 else None
 
 
-def _normal_tails(evidence: Evidence, statistic: float) -> tuple[float, float]:
+def _normal_tails(fit: Fit, serial: Neighbours[Pairs], statistic: float) -> tuple[float, float]:
     """Both tails, from the statistic's exact mean and variance. D is the matrix of differences between rows of Q."""
-    fit, serial = evidence.fit, evidence.sums.serial
-    n, rank, basis = fit.n, fit.solution.rank, fit.basis
-    (q1, q2), (q3, q4) = basis.full(serial.head.q[:2]), basis.full(serial.tail.q[-2:])
-    dd = basis.expand_cross(serial.pairs.steps)
-    twice = 4 * np.trace(dd) - 2 * rank + 2 * (q1 @ q2 + q3 @ q4 + serial.pairs.q_two_apart)
+    n, rank, orthonormal = fit.n, fit.solution.rank, fit.orthonormal
+    (q1, q2), (q3, q4) = orthonormal.full(serial.head.q[:2]), orthonormal.full(serial.tail.q[-2:])
+    dd = orthonormal.expand_cross(serial.sums.steps)
+    twice = 4 * np.trace(dd) - 2 * rank + 2 * (q1 @ q2 + q3 @ q4 + serial.sums.q_two_apart)
     trace = 2 * (n - 1) - np.trace(dd)
     mean = trace / fit.df_resid
     variance = 2 * (2 * (3 * n - 4) - 2 * twice + (dd**2).sum() - trace * mean) / (fit.df_resid * (fit.df_resid + 2))
@@ -78,8 +132,8 @@ def _normal_tails(evidence: Evidence, statistic: float) -> tuple[float, float]:
 
 
 def _exact_tails(evidence: Evidence, statistic: float) -> tuple[float, float]:
-    """Both tails, by Imhof's integral. On a logarithmic axis the trapezoid rule is exact to rounding."""
-    q = evidence.fit.basis.full(evidence.rows.q)
+    """Both tails, by Imhof's (1961) integral. On a logarithmic axis the trapezoid rule is exact to rounding."""
+    q = evidence.fit.orthonormal.full(evidence.rows.q)
     differences = np.diff(np.linalg.qr(q, mode="complete")[0][:, q.shape[1] :], axis=0)
     step = 0.08
     scaled: Array = np.exp(np.arange(-38, 40, step))[:, None] * (
@@ -87,3 +141,27 @@ def _exact_tails(evidence: Evidence, statistic: float) -> tuple[float, float]:
     )
     integral = step * np.sin(np.arctan(scaled).sum(axis=1) / 2) @ np.exp(-np.log1p(scaled**2).sum(axis=1) / 4)
     return max(0.5 - integral / np.pi, 1e-15), max(0.5 + integral / np.pi, 1e-15)
+
+
+def _residuals_in_order(scatter: Scatter) -> Plot:
+    spec, origin = scatter.evidence.frame.spec, scatter.evidence.origin
+    time = spec.steering.get("time")
+    dated = time and spec.table.columns[time].kind == "date"
+    if time:
+        x = scatter.shown.columns[TIME] / 365.2425 + 1970 if dated else scatter.shown.columns[TIME]
+    else:
+        x = scatter.shown.rows if len(origin.files) == 1 else scatter.shown.order + 1
+    reading = "There should be no drift and no waves: one error should say nothing of the next."
+    title, label = f"Residuals in {'time' if time else 'row'} order", f"{time} (year)" if dated else time or "Row"
+    return Plot(
+        "order",
+        "independence",
+        title,
+        reading,
+        label,
+        "Residual",
+        (scatter.level(x), *scatter.points(x * 1.0, scatter.residuals)),
+    )
+
+
+CHECK = Independence()

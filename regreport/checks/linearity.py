@@ -1,15 +1,42 @@
-"""Does a straight line, in the target or in its log-odds, miss a curve?"""
+"""Does a straight line, on the link's scale, miss a curve?"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from regreport.checks.evidence import NO_RANK, Evidence, Outcome, all_clear, chi_squared, graded, smallest_p
-from regreport.models.residuals import WEIGHTED_F2, WEIGHTED_F3, E, curvable_columns
+from regreport.checks.base import Check, Outcome, all_clear, chi_squared, graded, smallest_p
+from regreport.checks.calibration import binned
+from regreport.checks.evidence import Evidence
+from regreport.checks.layers import layer, zero_line
+from regreport.checks.scatter import Scatter
+from regreport.engine.summaries import Additive, Array
+from regreport.estimators.fit import Fit
+from regreport.families.base import Family
+from regreport.inference.residuals import FIT, NO_RANK, Products, Residuals, Rows
 from regreport.results.base import Status, worst
+from regreport.results.plots import Plot
 from regreport.results.report import Test
 from regreport.wording import listed, p_clause, percent
+
+# The auxiliary columns: the errors, and the weighted square and cube of the standardized fit.
+E, F2, F3 = range(3)
+_MOST_PARTIALS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sums(Additive):
+    powers: Products
+    # For the square of each curvable column: its products with the errors and with itself, and with the model.
+    squares: Array
+    squares_with_model: Array
+
+
+def curvable_columns(fit: Fit) -> Array:
+    """The columns that are a number on its own."""
+    numbers = (term.name for term in fit.encoding.terms if fit.encoding.sole_number(term))
+    return np.array([j for term in numbers for j in fit.term_columns(term)], int)
 
 
 @dataclass(frozen=True)
@@ -23,18 +50,18 @@ class Curve:
 
 
 def _tested(evidence: Evidence, gained: float, df: int) -> tuple[Test, float]:
-    """The test of added columns, and the share of the misfit that they would explain."""
-    fit, total = evidence.fit, evidence.sums.auxiliary[E, E]
+    """The test of added columns, and the share of the deviance that they would explain."""
+    fit, total = evidence.fit, evidence.sums[Linearity.id].powers.own[E, E]
     if not df or fit.df_resid <= df:
         return Test(None), 0.0
-    if not fit.linear:
+    if fit.family.predicts != "number":
         return chi_squared(gained, df), min(gained / fit.deviance, 1.0)
     statistic = gained / df / (max(total - gained, 1e-14 * total) / (fit.df_resid - df))
     return Test(statistic, special.fdtrc(df, fit.df_resid - df, statistic)), gained / total
 
 
 def _graded(evidence: Evidence, p_value: float, share: float) -> Status:
-    if evidence.fit.linear:
+    if evidence.fit.family.predicts == "number":
         return graded(p_value, share, 0.01, 0.05)
     # A binary outcome is mostly noise, so the same bend explains less of it. And one surprising outcome
     # inflates a score test, whose small p-values come several times too often.
@@ -43,11 +70,11 @@ def _graded(evidence: Evidence, p_value: float, share: float) -> Status:
 
 def curves(evidence: Evidence) -> list[Curve]:
     """One for each numeric predictor that can bend, the most curved first."""
-    sums = evidence.sums
+    sums = evidence.sums[Linearity.id]
     with_errors, lengths = sums.squares
-    explained = evidence.fit.basis.expand(sums.q_squares)
+    explained = evidence.fit.orthonormal.expand(sums.squares_with_model)
     left = lengths - (explained**2).sum(axis=0)
-    with_errors = with_errors - evidence.fit.basis.expand(sums.q_auxiliary)[:, E] @ explained
+    with_errors = with_errors - evidence.fit.orthonormal.expand(sums.powers.with_model)[:, E] @ explained
     bendable = np.flatnonzero(left > NO_RANK * lengths)
     found = []
     for i, column in zip(bendable, curvable_columns(evidence.fit)[bendable].tolist(), strict=True):
@@ -56,24 +83,130 @@ def curves(evidence: Evidence) -> list[Curve]:
     return sorted(found, key=lambda curve: -curve.share)
 
 
-def linearity(evidence: Evidence) -> Outcome:
-    names, linear = evidence.fit.encoding.names, evidence.fit.linear
-    reset, share = _tested(evidence, *evidence.added(E, [WEIGHTED_F2, WEIGHTED_F3], evidence.unexplained))
-    overall, each = Curve(None, reset, share, _graded(evidence, smallest_p(reset), share)), curves(evidence)
-    tests = {"reset": reset, **{f"curvature[{names[curve.column or 0]}]": curve.test for curve in each}}
-    status = worst(overall.status, *(curve.status for curve in each))
-    if reset.statistic is None and not each:
-        return Outcome("pass", "No predictor has enough distinct values to bend.", tests=tests)
-    if status == "pass":
-        slight = "Any curve is too slight to matter."
-        summary = all_clear(evidence, smallest_p(*tests.values()), "No sign of a missed curve.", slight)
-        return Outcome(status, summary, tests=tests)
-    bent = [names[curve.column or 0] for curve in each if curve.status != "pass"]
-    top = max((curve for curve in (overall, *each) if curve.status != "pass"), key=lambda curve: curve.share)
-    summary = (
-        f"The model misses a curve{' in ' + listed(bent, 4) if bent else ''}: bending would explain "
-        f"{percent(top.share, 2)} of what it leaves ({p_clause(top.test.p_value)}). "
-        "This biases the estimates and the predictions."
+@dataclass(frozen=True)
+class Linearity(Check):
+    id = "linearity"
+    harms = "estimates"
+    failure = "The model misses a curve, which biases its estimates and predictions."
+
+    # The places of the curvable columns among the dense ones, and their spreads.
+    positions: Array
+    spreads: Array
+
+    def title(self, family: Family) -> str:
+        return f"Linearity in the {family.effect_scale}" if family.effect_scale else "Linearity"
+
+    def prepared(self, fit: Fit) -> "Linearity":
+        columns = curvable_columns(fit)
+        return Linearity(np.argsort(fit.encoding.positions)[columns], fit.trainer.triangle.spreads[columns])
+
+    def summarise(self, rows: Rows) -> Sums:
+        root, f2 = 1.0 if rows.root_weights is None else rows.root_weights, rows.fitted**2
+        squares = rows.batch.x.dense.T[self.positions]
+        squares /= self.spreads[:, None]
+        squares *= squares
+        if rows.root_weights is not None:
+            squares *= root
+        return Sums(
+            powers=rows.products(rows.errors, root * f2, root * f2 * rows.fitted),
+            squares=np.array([squares @ rows.errors, np.einsum("ij,ij->i", squares, squares)]),
+            squares_with_model=rows.q.transposed_times(squares.T),
+        )
+
+    def judge(self, sums: Sums, evidence: Evidence) -> Outcome:
+        """Ramsey's (1969) RESET, and the same test for the square of each number."""
+        names, linear = evidence.fit.encoding.names, evidence.fit.family.least_squares
+        reset, share = _tested(evidence, *sums.powers.added(E, [F2, F3], sums.powers.unexplained(evidence.fit)))
+        overall, each = Curve(None, reset, share, _graded(evidence, smallest_p(reset), share)), curves(evidence)
+        tests = {"reset": reset, **{f"curvature[{names[curve.column or 0]}]": curve.test for curve in each}}
+        status = worst(overall.status, *(curve.status for curve in each))
+        if reset.statistic is None and not each:
+            return Outcome("pass", "No predictor has enough distinct values to bend.", tests=tests)
+        if status == "pass":
+            slight = "Any curve is too slight to matter."
+            summary = all_clear(evidence.fit, smallest_p(*tests.values()), "No sign of a missed curve.", slight)
+            return Outcome(status, summary, tests=tests)
+        bent = [names[curve.column or 0] for curve in each if curve.status != "pass"]
+        top = max((curve for curve in (overall, *each) if curve.status != "pass"), key=lambda curve: curve.share)
+        summary = (
+            f"The model misses a curve{' in ' + listed(bent, 4) if bent else ''}: bending would explain "
+            f"{percent(top.share, 2)} of what it leaves ({p_clause(top.test.p_value)}). "
+            "This biases the estimates and the predictions."
+        )
+        advice = f"Add a square or a log of {bent[0]}" if bent else "Look for a missing interaction or predictor"
+        return Outcome(status, summary, advice + (", or model the log of the target." if linear else "."), tests)
+
+    def plots(self, sums: Sums, scatter: Scatter) -> Iterator[Plot]:
+        numbers = scatter.evidence.fit.family.predicts == "number"
+        yield _residuals_by_fit(scatter) if numbers else _binned_residuals(scatter)
+        yield from _partial_residuals(scatter)
+
+
+def _residuals_by_fit(scatter: Scatter) -> Plot:
+    x = scatter.shown.columns[FIT]
+    reading = "The line should lie flat on zero. A bend is a curve that the model misses."
+    layers = (scatter.level(x), *scatter.points(x, scatter.residuals))
+    return Plot(
+        "residuals",
+        "linearity",
+        "Residuals against fitted values",
+        reading,
+        f"Fitted {scatter.evidence.frame.spec.response.name}",
+        "Residual",
+        layers,
     )
-    advice = f"Add a square or a log of {bent[0]}" if bent else "Look for a missing interaction or predictor"
-    return Outcome(status, summary, advice + (", or model the log of the target." if linear else "."), tests)
+
+
+def _binned_residuals(scatter: Scatter) -> Plot:
+    bins = binned(scatter.evidence, int(np.clip(np.sqrt(scatter.evidence.fit.n), 5, 50)))
+    margin = 2 * np.sqrt(bins.predicted * (1 - bins.predicted) / bins.weight)
+    layers = (
+        layer("band", bins.predicted, low=-margin, high=margin, tone="muted"),
+        zero_line(bins.predicted),
+        layer("marks", bins.predicted, bins.observed - bins.predicted),
+    )
+    reading = "Each point averages a group of rows. About 95% should be in the band, with no run on one side."
+    return Plot(
+        "binned",
+        "linearity",
+        "Binned residuals",
+        reading,
+        "Predicted probability",
+        "Observed less predicted",
+        layers,
+    )
+
+
+def _partial_residuals(scatter: Scatter) -> Iterator[Plot]:
+    fit = scatter.evidence.fit
+    bent = [curve.column or 0 for curve in curves(scatter.evidence) if curve.status != "pass"]
+    rows = Residuals.of(fit).on(scatter.shown) if fit.family.predicts == "number" else scatter.evidence.rows
+    root_weights = np.ones(len(rows.eta)) if rows.root_weights is None else rows.root_weights
+    errors = rows.errors * np.sqrt(fit.dispersion) / root_weights
+    for position, j in enumerate(bent[:_MOST_PARTIALS], 1):
+        centred, name = rows.batch.x @ np.eye(1, len(fit.params), j)[0], fit.encoding.names[j]
+        x, y = centred + fit.encoding.centre[j], centred * fit.params[j] + errors
+        if fit.family.predicts == "number":
+            marks, shown = scatter.points(x, y), "the solid one is"
+        else:
+            # One binary outcome says too little, so each point averages a group of rows.
+            x, y = _group_means(x, y, root_weights**2)
+            marks, shown = (layer("marks", x, y),), "the points are"
+        ends = np.quantile(x, [0, 1] if scatter.show_rows else [0.02, 0.98])
+        straight = layer("guide", ends, (ends - fit.encoding.centre[j]) * fit.params[j], tone="muted")
+        reading = f"The dashed line is what the model assumes for {name}; {shown} what the data show."
+        title, layers = f"Partial residuals for {name}", (straight, *marks)
+        yield Plot(f"partial-{position}", "linearity", title, reading, name, "Partial residual", layers)
+
+
+def _group_means(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+    """Weighted means in groups along x that each carry about the same weight."""
+    order = np.argsort(x, kind="stable")
+    share = np.cumsum(weights[order]) / weights.sum()
+    groups = int(np.clip(len(x) // 30, 3, 12))
+    group = np.searchsorted(np.unique(x[order][np.searchsorted(share, np.arange(1, groups) / groups)]), x)
+    totals, x_sums, y_sums = (np.bincount(group, values) for values in (weights, weights * x, weights * y))
+    return x_sums[totals > 0] / totals[totals > 0], y_sums[totals > 0] / totals[totals > 0]
+
+
+CHECK = Linearity(np.zeros(0, int), np.zeros(0))

@@ -1,4 +1,4 @@
-"""What each command does: check the paths, run the pipeline, deliver the result."""
+"""What each command does: check the paths, work out the result, deliver the result."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import Literal
 
 from regreport.cli.output import Delivery, deliver, progress_shown, tell
 from regreport.files import check_outputs, load_report, made_folder, whole_file
-from regreport.options import Analysis
+from regreport.options import Options
 from regreport.reading.sources import Source, find_files, opened_sources
 from regreport.render import formats
 from regreport.render.common import metrics_table
@@ -41,70 +41,70 @@ def _working_on(paths: Sequence[Path], quiet: bool) -> Iterator[list[Source]]:
         yield sources
 
 
-def fit(data: Sequence[str], options: Analysis, delivery: Delivery) -> int:
-    from regreport.gates import parse_rules
+def fit(data: Sequence[str], options: Options, delivery: Delivery) -> int:
+    from regreport.commands.gates import parse_rules
 
     parse_rules(options.require)
     with _checked(data, "fit", delivery) as paths:
-        from regreport.pipeline import run
+        from regreport.commands import fit as command
 
         with _working_on(paths, delivery.quiet) as sources:
-            result = run.fit(sources, options)
+            result = command.fit(sources, options)
         deliver(result, delivery)
     return int(not all(requirement.passed for requirement in result.requirements))
 
 
-def inspect(data: Sequence[str], options: Analysis, delivery: Delivery) -> None:
+def inspect(data: Sequence[str], options: Options, delivery: Delivery) -> None:
     with _checked(data, "inspect", delivery) as paths:
-        from regreport.pipeline import run
+        from regreport.commands import inspect as command
 
         with _working_on(paths, delivery.quiet) as sources:
-            result = run.inspect(sources, options)
+            result = command.inspect(sources, options)
         deliver(result, delivery)
 
 
 def compare(
-    data: Sequence[str], options: Analysis, methods: Sequence[str], metric: str | None, delivery: Delivery
+    data: Sequence[str], options: Options, methods: Sequence[str], metric: str | None, delivery: Delivery
 ) -> None:
     with _checked(data, "compare", delivery) as paths:
-        from regreport.pipeline import run
+        from regreport.commands import compare as command
 
         with _working_on(paths, delivery.quiet) as sources:
-            result = run.compare(sources, options, methods, metric)
+            result = command.compare(sources, options, methods, metric)
         deliver(result, delivery)
 
 
 def predict(
     saved: Path,
     data: Sequence[str],
-    options: Analysis,
+    options: Options,
     interval: Literal["prediction", "mean"],
     output: Path | None,
     quiet: bool,
 ) -> None:
     report, paths = load_report(saved), find_files(data)
     check_outputs([output] if output else [], [saved, *_inputs(paths)], [".csv"])
-    from regreport.pipeline import run
+    from regreport.commands import predict as command
     from regreport.render.predictions import csv_block
 
     with ExitStack() as stack:
         sources = stack.enter_context(_working_on(paths, quiet or not output))
         emit = (stack.enter_context(whole_file(output)) if output else sys.stdout.buffer).write
-        done = run.predict(report, sources, options, interval, csv_block, emit)
+        done = command.predict(report, sources, options, interval, csv_block, emit)
     flagged = f", {done.flagged:,} of them with a note" if done.flagged else ""
     items: list[Item] = [Findings([Finding("warn", note.text) for note in done.notes])]
     items.append(Paragraph(f"Scored {count(done.rows, 'row')}{flagged}."))
     if done.metrics:
-        items.append(metrics_table(report.model.family, [(f"Known {report.model.target}", done.metrics)]))
+        items.append(metrics_table([(f"Known {report.model.target}", done.metrics)]))
     if not quiet:
         tell(items, sys.stderr)
 
 
 def batch(jobs_file: Path, folder: Path, delivery: Delivery) -> int:
-    from regreport.jobs import read_jobs
+    from regreport.commands.jobs import read_jobs
 
     jobs = read_jobs(jobs_file)
-    from regreport.batch import run_batch
+    from regreport.cli.batch import run_batch
 
     with made_folder(folder), progress_shown(delivery.quiet):
         result = run_batch(jobs, folder, spelt_out(jobs_file.name))
@@ -117,14 +117,14 @@ def batch(jobs_file: Path, folder: Path, delivery: Delivery) -> int:
 def diff(old: Path, new: Path, alpha: float, fail_on_drift: bool, delivery: Delivery) -> int:
     reports = load_report(old), load_report(new)
     check_outputs(delivery.files, [old, new], formats.extensions("diff"))
-    from regreport import drift
+    from regreport.commands import diff as command
 
-    result = drift.diff(*reports, alpha, gate=fail_on_drift)
+    result = command.diff(*reports, alpha, gate=fail_on_drift)
     deliver(result, delivery)
     return int(fail_on_drift and result.drifted)
 
 
 def demo(delivery: Delivery) -> None:
-    options = Analysis(target="Price", predictors=(DEMO_PREDICTORS,), title="What goes with a used Corolla's price")
+    options = Options(target="Price", predictors=(DEMO_PREDICTORS,), title="What goes with a used Corolla's price")
     with as_file(files("regreport.sample_data") / "toyota_corolla.csv") as path:
         fit([str(path)], options, delivery)

@@ -88,7 +88,7 @@ def compare(
     metric: Annotated[
         str | None,
         typer.Option(
-            "--metric", metavar="NAME", help="What to rank by. Default: rmse or log_loss.", rich_help_panel="Method"
+            "--metric", metavar="NAME", help="What to rank by. Default: the family's own.", rich_help_panel="Method"
         ),
     ] = None,
     output: Outputs = None,

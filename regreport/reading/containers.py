@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regreport import limits
-from regreport.data.names import matches, resolve, tidy
+from regreport.engine.names import matches, resolve, tidy
 from regreport.errors import InputError
 from regreport.reading.delimited import delimited_chunks
 from regreport.reading.raw import Chunk, Heading, RawBlock, Request, check_width, unique_names

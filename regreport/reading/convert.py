@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from regreport.data.summaries import Additive, Array, Examples, Extent
-from regreport.data.table import ColumnInfo, Origin
+from regreport.engine.summaries import Additive, Array, Examples, Extent
+from regreport.engine.table import ColumnInfo, Origin
 from regreport.reading import dates, numbers
 from regreport.reading.plans import Plan
 from regreport.reading.survey import TextCells

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regreport.data.summaries import Array
-from regreport.data.table import ColumnInfo, Table
+from regreport.engine.summaries import Array
+from regreport.engine.table import ColumnInfo, Table
 from regreport.reading.shapes import SPACE, Shapes
 from regreport.results.base import Note
 

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from regreport.data.names import matches, split_names
-from regreport.data.summaries import Array
+from regreport.engine.names import matches, split_names
+from regreport.engine.summaries import Array
 from regreport.reading.cells import cell_kind
 from regreport.reading.layout import HEAD_BYTES, Layout, find_layout
-from regreport.reading.margins import filled_cells, non_data_rows, reordered_headers
+from regreport.reading.non_data import filled_cells, non_data_rows, reordered_headers
 from regreport.reading.numbers import PLAIN_GAPS
 from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request, unique_names
 from regreport.reading.text import Rows, Utf8Reader, csv_rows, open_quote, row_chunks
@@ -52,6 +52,7 @@ def delimited_chunks(
     # 1.1 and 1.10 are one number, but may be two levels.
     as_text = {
         *request.as_text,
+        *(n for w in (*request.levelled, request.options.cluster or "") for n in matches(w, heading.names)),
         *(n for w in split_names(request.options.categorical, heading.names) for n in matches(w, heading.names)),
     }
     plain = {j for j, name in enumerate(heading.names) if j in layout.plain_columns and name not in as_text}

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from regreport.data.names import folded, matches, tidy
+from regreport.engine.names import folded, matches, tidy
 from regreport.reading.cells import Row, cell_kind, filled
 from regreport.reading.numbers import UNITS
 from regreport.reading.raw import Request

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from regreport.data.names import tidy
+from regreport.engine.names import tidy
 from regreport.reading.numbers import GAP
 from regreport.results.base import Note
 from regreport.wording import count, listed, quoted

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regreport.data.summaries import Array
+from regreport.engine.summaries import Array
 from regreport.reading.shapes import SPACE, Shapes
 
 Mark = Literal[".", ","]

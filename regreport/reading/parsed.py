@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from regreport import limits
-from regreport.data import names
-from regreport.data.names import Header
-from regreport.data.summaries import Examples, total
-from regreport.data.table import FILE_SHIFT, Origin
+from regreport.engine import names
+from regreport.engine.names import Header
+from regreport.engine.summaries import Examples, total
+from regreport.engine.table import FILE_SHIFT, Origin
 from regreport.errors import InputError
 from regreport.reading.containers import chunks_of
 from regreport.reading.delimited import na_values

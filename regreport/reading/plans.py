@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from regreport import limits
-from regreport.data.names import folded
-from regreport.data.table import ColumnInfo, Kind
+from regreport.engine.names import folded
+from regreport.engine.table import ColumnInfo, Kind
 from regreport.reading import numbers
 from regreport.reading.dates import is_date
 from regreport.reading.levels import find_levels

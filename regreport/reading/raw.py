@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from regreport import limits
-from regreport.data.names import tidy
-from regreport.data.summaries import Array
+from regreport.engine.names import tidy
+from regreport.engine.summaries import Array
 from regreport.errors import InputError
-from regreport.options import Analysis
+from regreport.options import Options
 from regreport.reading.numbers import Mark
 from regreport.results.base import Note
 from regreport.results.model import Input
@@ -21,7 +21,7 @@ Oddity = Literal["empty", "text", "header", "short", "cut", "total"]
 class Request:
     """How a table is to be read."""
 
-    options: Analysis
+    options: Options
     # A name that the header is known to hold.
     hint: str | None = None
     # Words for the columns whose levels are needed, whatever else those columns serve as.

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from regreport import limits
-from regreport.data.blocks import Engine
-from regreport.data.names import Header, matches
-from regreport.data.summaries import total
-from regreport.data.table import Block, Kind, Origin, Table, levels_key
+from regreport.engine.blocks import Engine
+from regreport.engine.names import Header, matches
+from regreport.engine.summaries import total
+from regreport.engine.table import Block, Kind, Origin, Table, levels_key
 from regreport.errors import InputError
 from regreport.reading import numbers
 from regreport.reading.convert import Profile, convert_column, described

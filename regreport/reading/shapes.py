@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regreport.data.summaries import Array
+from regreport.engine.summaries import Array
 
 # The patterns that shapes are matched with must suit both Python's engine and Arrow's.
 SPACE = "[ \t\r\n\u00a0\u2009\u202f\u3000]"

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regreport import limits
-from regreport.data.summaries import Additive, Array
+from regreport.engine.summaries import Additive, Array
 from regreport.reading import dates, numbers
 from regreport.reading.shapes import Shapes
 

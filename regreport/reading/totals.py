@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regreport.data.summaries import Array, total
+from regreport.engine.summaries import Array, total
 from regreport.reading.convert import Profile
 from regreport.reading.raw import RawBlock
 

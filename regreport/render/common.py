@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from regreport.render.document import Badge, Bullets, Command, Findings, Item, Paragraph, Section, Table
 from regreport.results.base import Finding, Note, Requirement
-from regreport.results.report import METRIC_LABELS, METRIC_NAMES, Data, Metrics
+from regreport.results.report import METRIC_LABELS, Data, Metrics
 from regreport.wording import ABSENT, count, listed, number, sentence
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
@@ -70,8 +70,8 @@ def reproduce_section(command: str, data: Data | None) -> Section:
     )
 
 
-def metrics_table(family: str, rows: Sequence[tuple[str, Metrics]], first: str = "Rows", title: str = "") -> Table:
-    names = METRIC_NAMES[family]
+def metrics_table(rows: Sequence[tuple[str, Metrics]], first: str = "Rows", title: str = "") -> Table:
+    names = rows[0][1].names if rows else ()
     cells = [(label, f"{m.n:,}", *(metric_text(m, name) for name in names)) for label, m in rows]
     return Table(
         (first, "n", *(sentence(METRIC_LABELS[name]) for name in names)), cells, "l" + "r" * (len(names) + 1), title

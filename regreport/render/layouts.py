@@ -1,5 +1,6 @@
 """The layout of every kind of result."""
 
+from regreport.estimators import METHODS
 from regreport.render import common
 from regreport.render.document import (
     Badge,
@@ -19,7 +20,7 @@ from regreport.render.document import (
 )
 from regreport.render.report_layout import report_document
 from regreport.results.others import Batch, Comparison, Diff, Groups, Inspection, Result, Shift
-from regreport.results.report import MAIN_METRIC, METRIC_LABELS, Coefficient, Report
+from regreport.results.report import METRIC_LABELS, Coefficient, Report
 from regreport.wording import ABSENT, count, number, p_value, percent, sentence
 
 _MOST_GROUP_CARDS = 60
@@ -66,16 +67,12 @@ def _comparison(result: Comparison) -> Document:
     every = [(c.method, c.metrics) for c in methods] + (
         [(f"{result.recommended}, on the test rows", result.test)] if result.test else []
     )
-    choosy = [
-        c
-        for c in methods
-        if any(share < 1 for share in c.kept.values()) and c.method not in ("plain", "ridge", "mae", "mape")
-    ]
+    choosy = [c for c in methods if any(share < 1 for share in c.kept.values()) and METHODS[c.method].drops_terms]
     terms = sorted(choosy[0].kept, key=lambda term: -sum(c.kept[term] for c in choosy)) if choosy else []
     kept = [(term, *(f"{c.kept[term]:.0%}" for c in choosy)) for term in terms]
     sections = present(
         Section("ranking", "Ranking", ranking),
-        Section("metrics", "All held-out figures", [common.metrics_table(result.family, every, "Method")]),
+        Section("metrics", "All held-out figures", [common.metrics_table(every, "Method")]),
         Section(
             "kept",
             "How often each term was kept",
@@ -111,11 +108,11 @@ def _groups(result: Groups) -> Document:
     names = dict.fromkeys(name for each in by_name for name in each)
     side_by_side = [(name, *(_with_error(each.get(name)) for each in by_name)) for name in names]
     first = next(iter(fitted.values()))
-    metric, linear = MAIN_METRIC[first.model.family], first.model.family == "linear"
+    metric, linear = first.validation.train.main, first.fit.r2 is not None
     overview: list[tuple[Cell, ...]] = []
     for group in result.groups:
         if report := group.report:
-            held = getattr(report.validation.test or report.validation.validation, metric, None)
+            held = getattr(report.validation.held_out, metric, None)
             r2 = report.fit.r2 if linear else report.fit.mcfadden_r2
             overview.append(
                 (group.name, Badge(report.verdict.status), f"{report.data.rows_used:,}", percent(r2), number(held))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from regreport.estimators import DEFAULT_METHOD
 from regreport.render import common
 from regreport.render.document import (
     Bullets,
@@ -19,7 +20,7 @@ from regreport.render.document import (
 )
 from regreport.results.base import Finding
 from regreport.results.plots import Plot
-from regreport.results.report import METRIC_LABELS, Check, Coefficient, Report
+from regreport.results.report import METRIC_LABELS, CheckResult, Coefficient, Report
 from regreport.wording import ABSENT, count, level, listed, number, p_clause, p_value, percent, sentence
 
 _MOST_SENTENCES = 6
@@ -41,7 +42,7 @@ _TESTS = {
 
 def report_document(report: Report) -> Document:
     model, data = report.model, report.data
-    method = "" if model.method == "plain" else f", {model.method}"
+    method = "" if model.method == DEFAULT_METHOD else f", {model.method}"
     method += f", λ = {number(model.lambda_)}" if model.lambda_ is not None else ""
     target = model.predictor.response.name + (f" = {model.event}" if model.event else "")
     subtitle = (
@@ -70,9 +71,9 @@ def _plots(report: Report, section: str) -> list[Plot]:
 
 def _tiles(report: Report) -> list[Tile]:
     fit, validation = report.fit, report.validation
-    held, baseline = validation.test or validation.validation, validation.baseline
+    held, baseline = validation.held_out, validation.baseline
     tiles = []
-    if report.model.family == "linear":
+    if fit.r2 is not None:
         tiles.append(
             Tile(
                 "Variation explained",
@@ -80,7 +81,7 @@ def _tiles(report: Report) -> list[Tile]:
                 "R²" + (f"; adjusted {percent(fit.adj_r2)}" if fit.adj_r2 is not None else ""),
             )
         )
-    if held and baseline and report.model.family == "linear":
+    if held and baseline and held.rmse is not None:
         tiles.append(Tile("Held-out error", number(held.rmse), f"RMSE; baseline {number(baseline.rmse)}"))
     elif held and baseline:
         tiles.append(Tile("Held-out AUC", number(held.auc, 3), "0.5 is guessing, 1 is perfect"))
@@ -101,7 +102,8 @@ def _effects(report: Report) -> Section:
     slopes = [
         c for c in report.coefficients if c.standardized and c.sentence and (c.p_value is None or _clear(report, c))
     ]
-    telling = [c for c in slopes if " goes with " in (c.sentence or "")]
+    lone = report.model.predictor.lone_terms
+    telling = [c for c in slopes if c.term in lone]
     strongest = sorted(telling, key=lambda c: -abs(c.standardized or 0))[:_MOST_SENTENCES]
     beside: list[Item] = [Bullets([c.sentence or "" for c in strongest])] if strongest else []
     if not slopes:
@@ -116,7 +118,7 @@ def _coefficient_table(report: Report, coefficients: Sequence[Coefficient], titl
     columns = {"Estimate": [number(c.estimate) for c in coefficients]}
     if model.se:
         columns["SE"] = [number(c.std_error) for c in coefficients]
-        columns["t" if model.family == "linear" else "z"] = [_statistic(c.statistic) for c in coefficients]
+        columns["t" if model.predictor.df else "z"] = [_statistic(c.statistic) for c in coefficients]
         columns["p"] = [p_value(c.p_value) for c in coefficients]
         columns[f"{level(model.alpha)} low"] = [number(c.ci_low) for c in coefficients]
         columns["high"] = [number(c.ci_high) for c in coefficients]
@@ -131,6 +133,10 @@ def _coefficient_table(report: Report, coefficients: Sequence[Coefficient], titl
     return Table(("Coefficient", *columns), rows, "l" + "r" * len(columns), title, strong)
 
 
+def _has(records: Sequence[object], key: str) -> bool:
+    return any(getattr(record, key) is not None for record in records)
+
+
 def _statistic(value: float | None) -> str:
     return number(value) if value is None or abs(value) >= 1000 else f"{value:.2f}"
 
@@ -142,7 +148,7 @@ def _fixed(value: float | None) -> str:
 def _coefficient_items(report: Report) -> list[Item]:
     model, coefficients = report.model, report.coefficients
     about = f"Estimated by {model.estimator}{f', weighted by {model.weights}' if model.weights else ''}"
-    about += ", in log-odds" if model.family == "logistic" else ""
+    about += ", in log-odds" if _has(coefficients, "odds_ratio") else ""
     if model.se:
         errors = _ERRORS.get(model.se) or f"{model.cluster}-clustered"
         about += f", with {errors} standard errors. Names in bold have p below {model.alpha:g}"
@@ -151,7 +157,7 @@ def _coefficient_items(report: Report) -> list[Item]:
         Paragraph(about + ". Std. is the standardized effect."),
         _coefficient_table(report, coefficients),
     ]
-    if model.family == "logistic":
+    if _has(coefficients, "odds_ratio"):
         rows = [
             (
                 c.name,
@@ -165,7 +171,7 @@ def _coefficient_items(report: Report) -> list[Item]:
         headers = ("Coefficient", "Odds ratio", f"{level(model.alpha)} low", "high", "Avg. change, points")
         items.append(Table(headers, rows, "lrrrr", "Odds ratios and average marginal effects"))
     if model.se and report.terms:
-        name = "F" if model.family == "linear" else "LR χ²" if model.se == "classical" else "Wald χ²"
+        name = "F" if model.predictor.df else "LR χ²" if model.se == "classical" else "Wald χ²"
         terms = [(t.name, str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3)) for t in report.terms]
         table = Table(("Term", "df", name, "p", "GVIF"), terms, "lrrrr", "Each term as a whole")
         items.append(table)
@@ -220,7 +226,7 @@ def _selection(report: Report) -> Section:
 
 def _fit_items(report: Report) -> list[Item]:
     fit = report.fit
-    if report.model.family == "linear":
+    if fit.r2 is not None:
         figures = {"R²": fit.r2, "Adjusted R²": fit.adj_r2, "Residual SD": fit.sigma}
         sums = [("Regression (SSR)", fit.ssr, fit.df_model), ("Error (SSE)", fit.sse, fit.df_resid)]
         sums.append(("Total (SST)", fit.sst, None if fit.df_resid is None else fit.df_resid + (fit.df_model or 0)))
@@ -245,15 +251,15 @@ def _fit_items(report: Report) -> list[Item]:
 
 
 def _validation_items(report: Report) -> list[Item]:
-    validation, family = report.validation, report.model.family
+    validation, numbers = report.validation, report.validation.train.rmse is not None
     parts = {"Training": validation.train, "Validation": validation.validation}
     parts |= {"Test" if validation.validation else "Held out": validation.test, "Baseline": validation.baseline}
-    guess = "the training mean" if family == "linear" else "the base rate"
+    guess = "the training mean" if numbers else "the base rate"
     about = f"By {validation.description}. The baseline predicts {guess} for the same held-out rows."
     about += " Figures are pooled over the splits." if len(validation.splits) > 1 else ""
-    about += " Errors are actual less predicted." if family == "linear" else ""
-    items: list[Item] = [Paragraph(about), common.metrics_table(family, [(name, m) for name, m in parts.items() if m])]
-    held = validation.test or validation.validation
+    about += " Errors are actual less predicted." if numbers else ""
+    items: list[Item] = [Paragraph(about), common.metrics_table([(name, m) for name, m in parts.items() if m])]
+    held = validation.held_out
     if held and (c := held.confusion):
         event, other = report.model.event, report.model.non_event
         counts = ((event, c.true_positive, c.false_negative), (other, c.false_positive, c.true_negative))
@@ -281,7 +287,7 @@ def _validation_items(report: Report) -> list[Item]:
         items.append(
             Detail(
                 "Every part and split",
-                [Table(("Part", *headers), spread, "llrrrr"), common.metrics_table(family, each, "Split")],
+                [Table(("Part", *headers), spread, "llrrrr"), common.metrics_table(each, "Split")],
             )
         )
     return items
@@ -297,7 +303,7 @@ def _check_cards(report: Report) -> list[Card]:
     return cards
 
 
-def _check_card(report: Report, check: Check, given: set[str | None]) -> Card:
+def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> Card:
     items: list[Item] = [Paragraph(f"{check.summary} {check.advice}".strip())]
     tried = [
         Finding("try", r.summary, None if r.command in given else r.command) for r in check.remedies if r.recommended

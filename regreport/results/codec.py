@@ -17,7 +17,7 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def settled(value: V) -> V:
+def as_read_back(value: V) -> V:
     """The value as it would be read back from JSON: plain Python numbers, and None for NaN or infinity."""
     return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain), type=type(value))
 

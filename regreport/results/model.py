@@ -1,12 +1,12 @@
 """The saved model: all that is needed to predict new rows."""
 
+from collections import Counter
 from typing import Literal
 
 import msgspec
 
 from regreport.results.base import Number, Value
 
-FamilyName = Literal["linear", "logistic"]
 Operation = Literal["column", "number", "+", "-", "*", "/", "**", "log", "log1p", "sqrt", "exp"]
 
 
@@ -75,6 +75,15 @@ class Predictor(Value, frozen=True):
     df: int | None
     bias: Number
 
+    @property
+    def lone_terms(self) -> set[str]:
+        """The terms whose coefficients can be read one at a time: no other term or power moves with them."""
+        variables = {variable.name: variable for variable in self.variables}
+        sources = {t.name: {c for name in t.variables for c in variables[name].expression.columns} for t in self.terms}
+        uses = Counter(column for columns in sources.values() for column in columns)
+        simple = (t for t in self.terms if len(t.variables) == variables[t.variables[0]].degree == 1 and not t.full)
+        return {term.name for term in simple if all(uses[column] == 1 for column in sources[term.name])}
+
     def full_root(self) -> list[tuple[float, ...]] | None:
         """`covariance_root` with its zeros put back."""
         rows = self.covariance_root
@@ -82,7 +91,7 @@ class Predictor(Value, frozen=True):
 
 
 class Model(Value, frozen=True):
-    family: FamilyName
+    family: str
     method: str
     target: str
     event: str | None

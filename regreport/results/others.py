@@ -3,7 +3,6 @@
 from typing import Literal
 
 from regreport.results.base import Note, Number, Requirement, Status, Value, Verdict
-from regreport.results.model import FamilyName
 from regreport.results.plots import Plot
 from regreport.results.report import Data, Metrics, Report
 
@@ -34,7 +33,7 @@ class Comparison(Value, frozen=True):
     command: str
     verdict: Verdict
     data: Data
-    family: FamilyName
+    family: str
     metric: str
     description: str
     methods: tuple[Contender, ...]

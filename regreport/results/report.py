@@ -59,7 +59,7 @@ class Term(Value, frozen=True):
     vif: Number = None
 
 
-class Fit(Value, frozen=True):
+class FitStatistics(Value, frozen=True):
     n: int
     df_resid: int | None = None
     df_model: int | None = None
@@ -101,7 +101,7 @@ class Remedy(Value, frozen=True):
     command: str
 
 
-class Check(Value, frozen=True):
+class CheckResult(Value, frozen=True):
     id: str
     title: str
     status: Status
@@ -159,6 +159,19 @@ class Metrics(Value, frozen=True):
     accuracy: Number = None
     confusion: Confusion | None = None
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The metrics that this kind of model has, though the rows may leave some undefined."""
+        return next(names for names in _METRIC_SETS if getattr(self, names[0]) is not None)
+
+    @property
+    def main(self) -> str:
+        """The one that models are ranked by."""
+        return "rmse" if self.log_loss is None else "log_loss"
+
+
+_METRIC_SETS = (("log_loss", "auc", "brier", "accuracy"), ("me", "mae", "mape", "mse", "rmse", "r2"))
+
 
 class SplitResult(Value, frozen=True):
     name: str
@@ -190,6 +203,10 @@ class Validation(Value, frozen=True):
     spread: tuple[Spread, ...] = ()
     rows_not_scored: int = 0
 
+    @property
+    def held_out(self) -> Metrics | None:
+        return self.test or self.validation
+
 
 class Step(Value, frozen=True):
     action: Literal["enter", "remove"]
@@ -219,8 +236,8 @@ class Report(Value, frozen=True):
     data: Data
     coefficients: tuple[Coefficient, ...]
     terms: tuple[Term, ...]
-    fit: Fit
-    checks: tuple[Check, ...]
+    fit: FitStatistics
+    checks: tuple[CheckResult, ...]
     influence: tuple[InfluentialRow, ...]
     sensitivity: tuple[Sensitivity, ...]
     validation: Validation
@@ -231,11 +248,6 @@ class Report(Value, frozen=True):
     plots: tuple[Plot, ...]
 
 
-METRIC_NAMES = {
-    "linear": ("me", "mae", "mape", "mse", "rmse", "r2"),
-    "logistic": ("log_loss", "auc", "brier", "accuracy"),
-}
-MAIN_METRIC = {"linear": "rmse", "logistic": "log_loss"}
 METRIC_LABELS = {
     "me": "ME",
     "mae": "MAE",

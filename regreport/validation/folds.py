@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from regreport.data.design import CELL, Batch, Design, batches
-from regreport.data.encoding import Encoding, codes_key
-from regreport.data.summaries import Additive, Array, total
-from regreport.data.table import Block
-from regreport.models.factor import Factor, Reduction
-from regreport.models.families import Family
-from regreport.models.training import Trainer
+from regreport.design.batches import CELL, Batch, Design, batches
+from regreport.design.encoding import codes_key
+from regreport.engine.reduction import Reduction
+from regreport.engine.summaries import Additive, Array, total
+from regreport.engine.table import Block
+from regreport.engine.triangle import Triangle
+from regreport.estimators.frame import ModelFrame
+from regreport.estimators.training import Trainer
+from regreport.validation.metrics import Scoring
 from regreport.validation.splits import PIECES, TRAIN, UNUSED, VALIDATION, Partition, Split
 
 _CACHED_CELLS = 4_000_000
@@ -42,12 +44,10 @@ class Reach:
 
 
 class Folds:
-    def __init__(
-        self, partition: Partition, encoding: Encoding, family: Family, intercept: bool, offset: float
-    ) -> None:
-        self.partition, self.family, self.intercept = partition, family, intercept
-        self._offset = offset
-        self._factors: dict[bytes, Factor] = {}
+    def __init__(self, frame: ModelFrame, partition: Partition) -> None:
+        self.frame, self.partition = frame, partition
+        encoding, y_centre = frame.encoding, frame.y_centre
+        self._triangles: dict[bytes, Triangle] = {}
         self._groups: dict[tuple[int, ...], Reduction] = {}
         cells = len(partition.splits[0].roles)
         sizes = {codes_key(encoding.variables[name]): len(lookup) for name, lookup in encoding.lookups.items()}
@@ -59,7 +59,7 @@ class Folds:
             for cell in np.flatnonzero(counts).tolist():
                 rows = block[ends[cell] - counts[cell] : ends[cell]]
                 reduction: Reduction = total(
-                    Reduction.of(b.x, b.y - offset, b.weights) for b in batches(encoding, rows)
+                    Reduction.of(b.x, b.y - y_centre, b.weights) for b in batches(encoding, rows)
                 )
                 found[cell] = reduction, {key: np.bincount(rows.columns[key], minlength=n) for key, n in sizes.items()}
             return found
@@ -71,16 +71,16 @@ class Folds:
     def _filled(self, cells: Array) -> list[int]:
         return [int(cell) for cell in np.flatnonzero(cells & (self.sizes > 0))]
 
-    def factor(self, cells: Array) -> Factor:
-        if (key := cells.tobytes()) not in self._factors:
+    def triangle(self, cells: Array) -> Triangle:
+        if (key := cells.tobytes()) not in self._triangles:
             # The training sets of one inner cross-validation are all made of the same few pieces.
             by_piece = defaultdict(list)
             for cell in self._filled(cells):
                 by_piece[cell % self.partition.pieces].append(cell)
             reduction: Reduction = total(self._merged(tuple(group)) for group in by_piece.values())
-            factor = reduction.factor(self.design.encoding.centre, self._offset)
-            _remember(self._factors, key, factor, _CACHED_CELLS // factor.r.size)
-        return self._factors[key]
+            triangle = reduction.triangle(self.design.encoding.centre, self.frame.y_centre)
+            _remember(self._triangles, key, triangle, _CACHED_CELLS // triangle.r.size)
+        return self._triangles[key]
 
     def _merged(self, cells: tuple[int, ...]) -> Reduction:
         if cells not in self._groups:
@@ -90,7 +90,7 @@ class Folds:
 
     def trainer(self, cells: Array) -> Trainer:
         design = self.design.where(lambda block: cells[block.columns[CELL]])
-        return self.family.trainer(design, self.factor(cells), self.intercept)
+        return self.frame.trainer(design, self.triangle(cells))
 
     def reach(self, split: Split) -> Reach:
         trained, used = (
@@ -119,19 +119,19 @@ class Folds:
         return splits
 
     def mean_losses(
-        self, splits: Sequence[Split], role: int, betas: Sequence[Array], paired: bool
+        self, splits: Sequence[Split], role: int, params: Sequence[Array], paired: bool
     ) -> list["Losses | None"]:
         """For each split, its candidates' losses on the rows of one role. `paired` asks for their covariance too."""
         reaches = [self.reach(split) for split in splits]
         found: dict[int, Losses] = {}
-        if self.family.name == "linear" and not paired:
+        if self.frame.family.least_squares and not paired:
             for i, reach in enumerate(reaches):
                 if not reach.seen and self.has_rows(splits[i], role):
-                    factor = self.factor(reach.roles == role)
-                    found[i] = Losses(factor.n, factor.weight, factor.squared_errors(betas[i]))
-        if rest := {i: (reach, betas[i]) for i, reach in enumerate(reaches) if i not in found}:
-            family = self.family
-            found |= self.design.summarise(lambda batch: _row_losses(batch, family, rest, role, paired))
+                    triangle = self.triangle(reach.roles == role)
+                    found[i] = Losses(triangle.n, triangle.weight, triangle.squared_errors(params[i]))
+        if rest := {i: (reach, params[i]) for i, reach in enumerate(reaches) if i not in found}:
+            scoring = Scoring.of(self.frame)
+            found |= self.design.summarise(lambda batch: _row_losses(batch, scoring, rest, role, paired))
         return [found.get(i) for i in range(len(splits))]
 
 
@@ -149,12 +149,12 @@ class Losses(Additive):
 
 
 def _row_losses(
-    batch: Batch, family: Family, jobs: Mapping[int, tuple[Reach, Array]], role: int, paired: bool
+    batch: Batch, scoring: Scoring, jobs: Mapping[int, tuple[Reach, Array]], role: int, paired: bool
 ) -> dict[int, Losses]:
     found = {}
-    for i, (reach, betas) in jobs.items():
-        if len(rows := np.flatnonzero(reach.rows(batch.block) == role)):
-            weights = np.ones(len(rows)) if batch.weights is None else batch.weights[rows]
-            losses = family.losses(batch.y[rows], (batch.x[rows] @ betas).T) * weights
+    for i, (reach, params) in jobs.items():
+        if len(rows := batch.where(reach.rows(batch.block) == role)):
+            weights = rows.weights_or_ones
+            losses = scoring.family.losses(rows.y, scoring.parameters.eta(rows, params)) * weights
             found[i] = Losses(len(rows), weights.sum(), losses.sum(axis=1), losses @ losses.T if paired else None)
     return found

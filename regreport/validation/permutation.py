@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from regreport.data.census import scrambled
-from regreport.data.summaries import Array
+from regreport.engine.sampling import scrambled
+from regreport.engine.summaries import Array
 
 _STORED_UP_TO = 100_000
 
 
 def shuffled(positions: Array, n: int, seed: int) -> Array:
-    """Where each position goes. For large n it is a Feistel network, applied again until it lands below n."""
+    """Where each position goes. For large n it is a Feistel network, applied again until it lands below n.
+
+    That is cycle walking (Black and Rogaway 2002).
+    """
     if n <= _STORED_UP_TO:
         return np.argsort(scrambled(np.arange(n), seed))[positions]
     side = int(np.sqrt(n)) + 1

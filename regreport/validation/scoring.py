@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regreport.data.design import CELL, Batch
-from regreport.data.summaries import Array, total
-from regreport.models.metrics import BASELINE, Errors
-from regreport.results.report import METRIC_NAMES, Metrics, SplitResult, Spread, Validation
+from regreport.design.batches import CELL, Batch
+from regreport.engine.summaries import Array, total
+from regreport.results.report import Metrics, SplitResult, Spread, Validation
 from regreport.validation.folds import Folds
+from regreport.validation.metrics import BASELINE, Errors, Scoring
 from regreport.validation.splits import TEST, TRAIN, VALIDATION, Scheme, Split
 
 PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
@@ -28,25 +28,23 @@ class Scored:
 
 
 def score(
-    folds: Folds, splits: Sequence[Split], betas: Sequence[Array], roles: Sequence[int], by_piece: bool = False
+    folds: Folds, splits: Sequence[Split], params: Sequence[Array], roles: Sequence[int], by_piece: bool = False
 ) -> list[Scored]:
-    family, pieces = folds.family, folds.partition.pieces if by_piece else 1
+    scoring, pieces = Scoring.of(folds.frame), folds.partition.pieces if by_piece else 1
     jobs = []
-    for split, models in zip(splits, betas, strict=True):
+    for split, models in zip(splits, params, strict=True):
         trainer = folds.trainer(split.roles == TRAIN)
-        baseline = np.zeros(len(models))
-        baseline[0] = family.link(trainer.factor.means[-1] + trainer.factor.offset)
-        all_betas = np.column_stack([models, baseline])
-        jobs.append((folds.reach(split), all_betas, family.bias(trainer.design, all_betas)))
+        with_baseline = np.column_stack([models, trainer.baseline])
+        jobs.append((folds.reach(split), with_baseline, trainer.bias(with_baseline)))
 
     def summarise(batch: Batch) -> dict[tuple[int, int, int], Errors | None]:
         found, piece_of = {}, batch.block.columns[CELL] % pieces
         present = np.flatnonzero(np.bincount(batch.block.columns[CELL]))
         for i, (reach, models, bias) in enumerate(jobs):
             if wanted := set(roles) & set(reach.roles[present].tolist()):
-                role_of, eta = reach.rows(batch.block), (batch.x @ models).T
+                role_of, eta = reach.rows(batch.block), scoring.parameters.eta(batch, models)
                 for role, piece in ((role, piece) for role in wanted for piece in range(pieces)):
-                    found[i, role, piece] = family.scored(batch, eta, bias, (role_of == role) & (piece_of == piece))
+                    found[i, role, piece] = scoring.scored(batch, eta, bias, (role_of == role) & (piece_of == piece))
         return found
 
     by_split: list[dict[tuple[int, int], Errors]] = [{} for _ in splits]
@@ -68,7 +66,7 @@ def metrics_of(errors: Errors | None, model: int = 0) -> Metrics | None:
     return errors.metrics(model) if errors else None
 
 
-def summarised(scheme: Scheme, scored: Sequence[Scored], family: str) -> Validation:
+def summarised(scheme: Scheme, scored: Sequence[Scored]) -> Validation:
     last_role = TEST if scheme.partitions[0].splits[0].has(TEST) else VALIDATION
 
     def result(name: str, splits: Sequence[Scored]) -> SplitResult:
@@ -80,7 +78,7 @@ def summarised(scheme: Scheme, scored: Sequence[Scored], family: str) -> Validat
     splits, whole = tuple(result(split.name, [split]) for split in scored), result("", scored)
     spread = []
     for part in (*PARTS, "baseline") if len(splits) > 1 else ():
-        for metric in METRIC_NAMES[family]:
+        for metric in whole.train.names:
             values = [getattr(getattr(split, part), metric, None) for split in splits]
             if len(known := np.array([value for value in values if value is not None])) > 1:
                 spread.append(Spread(part, metric, known.mean(), known.std(ddof=1), known.min(), known.max()))

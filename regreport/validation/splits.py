@@ -1,6 +1,6 @@
 """From the validation options to splits.
 
-Rows are dealt into cells, and a split gives each cell a role. One factor for each cell then serves every split.
+Rows are dealt into cells, and a split gives each cell a role. One reduction for each cell then serves every split.
 Each part is cut into pieces, from which cross-validation inside the training rows is made.
 """
 
@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from regreport import limits
-from regreport.data.blocks import Blocks
-from regreport.data.design import CELL, CLUSTER, PART, TIME
-from regreport.data.names import folded
-from regreport.data.summaries import Array, Extent, Tally
-from regreport.data.table import Block, ColumnInfo, distinct_values
+from regreport.design.batches import CELL, CLUSTER, PART, TIME
+from regreport.engine.blocks import Blocks
+from regreport.engine.names import folded
+from regreport.engine.summaries import Array, Extent, Tally
+from regreport.engine.table import Block, ColumnInfo, distinct_values
 from regreport.errors import InputError
-from regreport.options import Analysis, shares
+from regreport.options import Options, shares
 from regreport.validation.units import Units, row_placer
 from regreport.wording import count, quoted
 
@@ -78,7 +78,7 @@ class _Layout:
 
 
 def plan_splits(
-    blocks: Blocks[Block], n: int, options: Analysis, columns: dict[str, ColumnInfo], by_class: bool, pieces: int
+    blocks: Blocks[Block], n: int, options: Options, columns: dict[str, ColumnInfo], by_class: bool, pieces: int
 ) -> Scheme:
     """`columns` holds the columns that options name, under each option's name. The default is cross-validation."""
     units = Units.of(blocks, TIME if options.time else CLUSTER) if options.time or options.cluster else None
@@ -108,7 +108,7 @@ def plan_splits(
     return Scheme(layout.name, description, tuple(partitions), tuple(_leaks(blocks, layout, options)))
 
 
-def _leaks(blocks: Blocks[Block], layout: _Layout, options: Analysis) -> Iterator[str]:
+def _leaks(blocks: Blocks[Block], layout: _Layout, options: Options) -> Iterator[str]:
     if not (given := layout.given):
         return
     harm = "so the held-out figures may be too good"
@@ -171,7 +171,7 @@ def _folds(names: Sequence[str]) -> list[Split]:
     return [Split(f"fold {name}", np.where(np.arange(len(names)) == i, TEST, TRAIN)) for i, name in enumerate(names)]
 
 
-def _share_layout(options: Analysis, available: int) -> _Layout:
+def _share_layout(options: Options, available: int) -> _Layout:
     if sizes := shares(options.split):
         split = Split("split", np.array(_roles(len(sizes))))
         what = f"a {'' if options.time else 'random '}{options.split} split"
@@ -212,7 +212,7 @@ def _column_layout(blocks: Blocks[Block], info: ColumnInfo, folds: bool) -> _Lay
     return _Layout("split-column", f"the split in {name}", [Split("split", roles)], given=given)
 
 
-def _window_layout(times: Units, options: Analysis, info: ColumnInfo) -> _Layout:
+def _window_layout(times: Units, options: Options, info: ColumnInfo) -> _Layout:
     if options.period and info.kind != "date":
         raise InputError(f"--period needs dates, and {quoted(info.name)} holds none. Leave it out to use its values.")
     ordinals = _periods(times.values, options.period) if options.period else np.arange(len(times.values))

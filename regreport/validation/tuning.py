@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regreport.data.summaries import Array, total
+from regreport.engine.summaries import Array, total
 from regreport.errors import InputError
-from regreport.models.methods import Method, Path
+from regreport.estimators.methods import Method, Path
 from regreport.validation.folds import Folds, Losses
 from regreport.validation.splits import TRAIN, VALIDATION, Split
 
@@ -29,8 +29,8 @@ class Tuned:
     curve: Curve | None
 
     @property
-    def beta(self) -> Array:
-        return self.path.betas[:, self.chosen]
+    def params(self) -> Array:
+        return self.path.params[:, self.chosen]
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -52,7 +52,7 @@ def tune(method: Method, folds: Folds, split: Split, rule: str, exact: bool = Fa
 
 def held_out_curve(method: Method, folds: Folds, split: Split, path: Path) -> Curve | None:
     if split.has(VALIDATION):
-        (losses,) = folds.mean_losses([split], VALIDATION, [path.betas], paired=True)
+        (losses,) = folds.mean_losses([split], VALIDATION, [path.params], paired=True)
         if losses:
             return _paired_rows(losses)
     inner = folds.inner_splits(split.roles == TRAIN)
@@ -62,8 +62,8 @@ def held_out_curve(method: Method, folds: Folds, split: Split, path: Path) -> Cu
 
 def folded_curve(folds: Folds, splits: Sequence[Split], role: int, paths: Sequence[Path], length: int) -> Curve | None:
     """Candidates are matched by their step. A path that ends early stays at its last model."""
-    betas = [path.betas[:, np.minimum(np.arange(length), len(path) - 1)] for path in paths]
-    losses = [each for each in folds.mean_losses(splits, role, betas, paired=False) if each]
+    candidates = [path.params[:, np.minimum(np.arange(length), len(path) - 1)] for path in paths]
+    losses = [each for each in folds.mean_losses(splits, role, candidates, paired=False) if each]
     if not losses:
         return None
     means = total(losses).means

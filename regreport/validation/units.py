@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regreport.data.blocks import Blocks
-from regreport.data.design import CLUSTER, RESPONSE, TIME
-from regreport.data.summaries import Array
-from regreport.data.table import Block, distinct_values
+from regreport.design.batches import CLUSTER, RESPONSE, TIME
+from regreport.engine.blocks import Blocks
+from regreport.engine.summaries import Array
+from regreport.engine.table import Block, distinct_values
 from regreport.validation.permutation import shuffled
 
 # A row's place along its shuffled or time-ordered stratum, from 0 to 1, and its unit's rank there.

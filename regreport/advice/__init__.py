@@ -1,0 +1,1 @@
+"""Analyses, and what further ones show: the rows that conclusions hang on, and the cures that help."""

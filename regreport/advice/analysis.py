@@ -1,0 +1,116 @@
+"""The numbers of one run: validate the method, fit the final model, and gather the evidence on it."""
+
+from dataclasses import dataclass, replace
+
+from regreport.checks.evidence import Evidence, gather_evidence
+from regreport.design.batches import Design
+from regreport.design.rows import ModelRows, model_rows
+from regreport.design.specification import specify
+from regreport.engine.summaries import Array
+from regreport.engine.table import Table
+from regreport.engine.triangle import upper_factor
+from regreport.errors import InputError
+from regreport.estimators import DEFAULT_METHOD
+from regreport.estimators.fit import Fit
+from regreport.estimators.frame import ModelFrame, model_frame, why_unfit
+from regreport.estimators.methods import Method
+from regreport.estimators.training import Trainer
+from regreport.families.targets import with_family
+from regreport.options import Options
+from regreport.progress import announce
+from regreport.results.report import Validation
+from regreport.validation.left_out import left_out_validation
+from regreport.validation.methods import splits_for, training_frame, validated
+from regreport.validation.splits import PIECES, TEST
+from regreport.validation.tuning import Tuned
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    frame: ModelFrame
+    rows: ModelRows
+    # The rows that the reported model was fitted on, with every candidate term.
+    trainer: Trainer
+    # The unpenalised fit of the terms that were kept, if there are rows enough for one.
+    evidence: Evidence | None
+    validation: Validation
+    tuned: Tuned | None = None
+    test_rows: Design | None = None
+    leaks: tuple[str, ...] = ()
+
+    @property
+    def tested(self) -> Evidence | None:
+        """The evidence, if it is on the very model that is reported."""
+        return self.evidence if self.frame.traits.has_inference else None
+
+    @property
+    def reported(self) -> tuple[Trainer, Array]:
+        """The reported model's rows and terms, and its parameters."""
+        if self.tested:
+            return self.tested.fit.trainer, self.tested.fit.params
+        assert self.tuned
+        return self.trainer, self.tuned.params
+
+
+def analyse(table: Table, options: Options) -> Analysis:
+    spec, family = with_family(specify(table, options))
+    rows = model_rows(spec)
+    frame = _fit_for_method(model_frame(spec, family, rows.blocks, rows.n))
+    announce("Fitting")
+    if not _needs_splits(frame):
+        trainer = frame.trainer(frame.design)
+        whole = gather_evidence(frame, Fit.of(trainer))
+        validation = left_out_validation(whole.fit, whole.train, whole.left_out)
+        return Analysis(frame=frame, rows=rows, trainer=trainer, evidence=whole, validation=validation)
+
+    scheme = splits_for(frame, PIECES if Method(options).has_choices else 1)
+    frame, test_rows = _fit_for_method(training_frame(frame, scheme)), None
+    if scheme.single and (split := scheme.partitions[0].splits[0]).has(TEST):
+        test_rows = Design(scheme.partitions[0].rows(split.roles == TEST), frame.encoding)
+    trainer, tuned, validation = validated(frame, scheme)
+    kept = _restricted(frame, trainer, tuned.terms)
+    return Analysis(
+        frame=frame,
+        rows=rows,
+        trainer=trainer,
+        evidence=gather_evidence(frame, Fit.of(kept)) if _has_rows_to_spare(kept) else None,
+        validation=validation,
+        tuned=tuned,
+        test_rows=test_rows,
+        leaks=scheme.leaks,
+    )
+
+
+def _fit_for_method(frame: ModelFrame) -> ModelFrame:
+    if reason := why_unfit(frame, frame.spec.options.method, frame.census.n):
+        raise InputError(reason)
+    return frame
+
+
+def _needs_splits(frame: ModelFrame) -> bool:
+    options = frame.spec.options
+    if options.split or options.cv or options.window or options.split_column or options.fold_column:
+        return True
+    # Leaving out one row would leave the rest of its cluster in, unless the model is meant to know the clusters.
+    modelled = {name for variable in frame.encoding.variables.values() for name in variable.expression.columns}
+    grouped = (frame.clusters or 0) >= 3 and frame.spec.steering["cluster"] not in modelled
+    return options.method != DEFAULT_METHOD or grouped
+
+
+def _restricted(frame: ModelFrame, trainer: Trainer, terms: tuple[str, ...]) -> Trainer:
+    """The same rows with only these terms."""
+    encoding, triangle = frame.encoding.only(terms), trainer.triangle
+    r = upper_factor(triangle.r[:, [*frame.encoding.columns(terms, True), -1]])
+    return frame.trainer(Design(trainer.design.blocks, encoding), replace(triangle, r=r, centre=encoding.centre))
+
+
+def _has_rows_to_spare(trainer: Trainer) -> bool:
+    return trainer.triangle.solve(trainer.all_columns).rank < trainer.triangle.n
+
+
+def refitted(frame: ModelFrame, design: Design) -> Fit | None:
+    """The model on other rows, if they are enough for it."""
+    if not design.blocks.summarise(len):
+        return None
+    trainer = frame.trainer(design)
+    return Fit.of(trainer) if _has_rows_to_spare(trainer) and trainer.triangle.spreads[-1] > 0 else None

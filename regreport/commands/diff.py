@@ -1,0 +1,242 @@
+"""What changed between two reports, and whether it is more than sampling noise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from scipy import special
+
+from regreport.errors import InputError
+from regreport.results.base import FORMAT_VERSION, Finding, Note, Verdict
+from regreport.results.codec import as_read_back
+from regreport.results.others import Diff, Shift, StatusChange
+from regreport.results.report import METRIC_LABELS, Coefficient, Report
+from regreport.wording import count, listed, number, p_clause, quoted
+
+TYPICAL = "Typical prediction"
+HELD_OUT_MAE = "Held-out MAE"
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    value: float | None
+    error: float | None = None
+    df: float = np.inf
+
+
+def diff(old: Report, new: Report, alpha: float = 0.05, gate: bool = False) -> Diff:
+    """`gate` refuses reports that cannot be tested, so that a gate never passes for want of evidence."""
+    _check_comparable(old, new)
+    if gate and not (old.model.se and new.model.se):
+        method = new.model.method if old.model.se else old.model.method
+        raise InputError(f"A {method} fit has no standard errors, so its drift cannot be told from noise.")
+    pairs = _paired_coefficients(old, new)
+    overall = dict(_overall(old, new))
+    family = sum(a.error is not None and b.error is not None for a, b in (*pairs.values(), *overall.values()))
+    coefficients, fit = (
+        [_shift(name, *pair, family, alpha) for name, pair in each.items()] for each in (pairs, overall)
+    )
+    statuses = [{check.title: check.status for check in report.checks} for report in (old, new)]
+    checks = tuple(
+        StatusChange(title, statuses[0].get(title), statuses[1].get(title)) for title in statuses[0] | statuses[1]
+    )
+    columns, drifted = tuple(_column_changes(old, new)), [shift for shift in (*coefficients, *fit) if shift.drifted]
+    result = Diff(
+        format_version=FORMAT_VERSION,
+        kind="diff",
+        title=f"What changed in the model of {new.model.target}",
+        verdict=_verdict(drifted, family, checks, columns),
+        drifted=bool(drifted),
+        coefficients=tuple(coefficients),
+        fit=tuple(fit),
+        checks=checks,
+        columns=columns,
+        notes=tuple(_notes(old, new, family, alpha)),
+    )
+    return as_read_back(result)
+
+
+def _references(report: Report) -> dict[str, str]:
+    return {variable.name: variable.levels[0] for variable in report.model.predictor.variables if variable.levels}
+
+
+def _check_comparable(old: Report, new: Report) -> None:
+    a, b = old.model, new.model
+    for what, first, second in (
+        ("targets", a.predictor.response.name, b.predictor.response.name),
+        ("families", a.family, b.family),
+        ("events", a.event, b.event),
+        ("intercepts", *("an intercept" if model.intercept else "none" for model in (a, b))),
+    ):
+        if first != second:
+            raise InputError(
+                f"The reports cannot be compared: their {what} differ ({quoted(str(first))} and {quoted(str(second))})."
+            )
+    for name, level in _references(old).items():
+        if (other := _references(new).get(name, level)) != level:
+            raise InputError(
+                f"The reports cannot be compared: the reference level of {name} is {quoted(level)} in one and "
+                f'{quoted(other)} in the other. Fit both with the same --reference "{name}=LEVEL".'
+            )
+
+
+def _coefficients(report: Report) -> dict[str, _Estimate]:
+    def error(c: Coefficient) -> float | None:
+        if c.std_error is None or c.hc3_std_error is None:
+            return None
+        # On a level with few rows, HC3 can be far too small by chance.
+        return max(c.std_error, c.hc3_std_error)
+
+    df = report.model.predictor.df or np.inf
+    return {c.name: _Estimate(c.estimate, error(c), df) for c in report.coefficients}
+
+
+def _paired_coefficients(old: Report, new: Report) -> dict[str, tuple[_Estimate, _Estimate]]:
+    """A term that only one model has counts as zero in the other. What that changes the meaning of goes untested."""
+    before, after = _coefficients(old), _coefficients(new)
+    sources = [_term_columns(report) for report in (old, new)]
+    lone = {term: columns for each in sources for term, columns in each.items() if not all(term in s for s in sources)}
+    touched = set[str]().union(*lone.values())
+    pairs = {}
+    for name, term in {c.name: c.term for report in (old, new) for c in report.coefficients}.items():
+        a, b = before.get(name, _Estimate(None)), after.get(name, _Estimate(None))
+        if term in lone:
+            a, b = (_absent(b), b) if a.value is None else (a, _absent(a))
+        elif lone and (term not in sources[0] or sources[0][term] & touched):
+            a, b = _Estimate(a.value), _Estimate(b.value)
+        pairs[name] = a, b
+    return pairs
+
+
+def _absent(present: _Estimate) -> _Estimate:
+    """Selection drops a term anywhere within about two standard errors of zero."""
+    return _Estimate(0.0, present.error and 2 * present.error, present.df)
+
+
+def _term_columns(report: Report) -> dict[str, set[str]]:
+    variables = {variable.name: variable.expression.columns for variable in report.model.predictor.variables}
+    terms = report.model.predictor.terms
+    return {term.name: {column for name in term.variables for column in variables.get(name, ())} for term in terms}
+
+
+def _overall(old: Report, new: Report) -> Iterator[tuple[str, tuple[_Estimate, _Estimate]]]:
+    a, b = old.model.predictor, new.model.predictor
+    if (a.variables, a.terms) == (b.variables, b.terms) and len(a.means) == len(b.weights):
+        # The intercept is far from the data, and so a poor guide to a shift in the overall level.
+        yield TYPICAL, (_prediction(old, a.means), _prediction(new, a.means))
+    held = [report.validation.held_out for report in (old, new)]
+    for metric in new.validation.train.names:
+        pair = [
+            _held_out_mae(r) if metric == "mae" else _Estimate(getattr(h, metric, None))
+            for r, h in zip((old, new), held, strict=True)
+        ]
+        yield f"Held-out {METRIC_LABELS[metric]}", (pair[0], pair[1])
+    for name, field in (
+        ("R²", "r2"),
+        ("McFadden's R²", "mcfadden_r2"),
+        ("Event rate", "base_rate"),
+        ("Rows fitted", "n"),
+    ):
+        if getattr(new.fit, field) is not None:
+            yield name, (_Estimate(getattr(old.fit, field)), _Estimate(getattr(new.fit, field)))
+
+
+def _prediction(report: Report, row: tuple[float, ...]) -> _Estimate:
+    predictor = report.model.predictor
+    x = np.subtract(row, predictor.centre)
+    value = float(x @ predictor.weights)
+    if predictor.covariance_root is None or predictor.mean_error is None:
+        return _Estimate(value)
+    root = np.array(predictor.full_root())
+    here, at_mean = (np.linalg.norm(point @ root) for point in (x, np.subtract(predictor.means, predictor.centre)))
+    # The saved covariance may be the classical one, so it is widened by as much as robust errors are at the mean.
+    widening = max(predictor.mean_error / at_mean, 1.0) if at_mean else 1.0
+    return _Estimate(value, float(here * widening), predictor.df or np.inf)
+
+
+def _held_out_mae(report: Report) -> _Estimate:
+    """Tested only on independent, unweighted rows, where its standard error is known."""
+    held, model = report.validation.held_out, report.model
+    if not held or held.mae is None or held.mse is None:
+        return _Estimate(None)
+    rows = min(held.n, report.data.rows_used)
+    if model.se in ("cluster", "hac") or model.weights or not report.fit.sigma or rows < 10:
+        return _Estimate(held.mae)
+    return _Estimate(held.mae, np.sqrt(max(held.mse - held.mae**2, 0) / rows), rows - 1)
+
+
+def _shift(name: str, old: _Estimate, new: _Estimate, family: int, alpha: float) -> Shift:
+    shift = Shift(name, old.value, new.value)
+    if old.value is None or new.value is None or old.error is None or new.error is None:
+        return shift
+    # Perfect fits have no sampling error, only rounding.
+    error = np.hypot(old.error, new.error) or 1e-9 * max(abs(old.value), abs(new.value), 1e-6)
+    statistic = (new.value - old.value) / error
+    p_value = min(1.0, 2 * special.stdtr(min(old.df, new.df), -abs(statistic)) * family)
+    # Smaller errors are no reason for alarm.
+    drifted = p_value < alpha and (name != HELD_OUT_MAE or statistic > 0)
+    return msgspec.structs.replace(shift, statistic=statistic, p_value=p_value, drifted=bool(drifted))
+
+
+def _column_changes(old: Report, new: Report) -> Iterator[str]:
+    before, after = ({column.name: column.role for column in report.data.columns} for report in (old, new))
+    for name in before | after:
+        if name not in before or name not in after:
+            yield f"The column {name} is {'new' if name in after else 'gone'}."
+        elif before[name] != after[name] and {before[name], after[name]} != {"unused", "excluded"}:
+            yield f"{name} was {before[name]} and is now {after[name]}."
+    levels = [{v.name: v.levels for v in report.model.predictor.variables if v.levels} for report in (old, new)]
+    for name in (name for name in levels[0] if name in levels[1]):
+        for verb, (a, b) in (("gained", levels), ("lost", levels[::-1])):
+            if changed := [level for level in b[name] if level not in a[name]]:
+                yield f"{name} {verb} the level{'s' * (len(changed) > 1)} {listed(changed)}."
+
+
+def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note]:
+    if [term.name for term in old.terms] != [term.name for term in new.terms]:
+        yield Note(
+            "warning",
+            "The models have different terms, which alone can move those they share. A missing one counts as 0.",
+        )
+    if old.model.method != new.model.method:
+        yield Note("warning", f"One report used {old.model.method} and the other {new.model.method}.")
+    if old.data.sha256 == new.data.sha256:
+        yield Note("info", "Both reports were made from the same data.")
+    if family:
+        yield Note("info", "The typical prediction is each model's for the same row: the old data's average one.")
+        yield Note(
+            "info",
+            f"{count(family, 'figure')} were tested on robust errors, with a "
+            f"{alpha:.0%} chance in all of a false alarm.",
+        )
+        text = (
+            "The tests assume independent samples. If the new data are the old with rows appended, they are too "
+            "cautious and can miss a change: fit the new rows alone to test those."
+        )
+        yield Note("info", text)
+
+
+def _verdict(drifted: list[Shift], family: int, checks: tuple[StatusChange, ...], columns: tuple[str, ...]) -> Verdict:
+    findings = [
+        Finding(
+            "fail",
+            f"{shift.name} went from {number(shift.old)} to {number(shift.new)} (adjusted {p_clause(shift.p_value)}).",
+        )
+        for shift in sorted(drifted, key=lambda shift: -abs(shift.statistic or 0))[:8]
+    ]
+    findings += [Finding("warn", f"The {c.title.lower()} check now fails.") for c in checks if c.new == "fail" != c.old]
+    findings += [Finding("warn", text) for text in columns[:5]]
+    if drifted:
+        return Verdict(
+            "fail",
+            f"Drift: {listed((shift.name for shift in drifted), 3)} moved beyond sampling noise.",
+            tuple(findings),
+        )
+    if not family:
+        return Verdict(
+            "warn", "These fits have no standard errors, so their changes are shown but not tested.", tuple(findings)
+        )
+    return Verdict(
+        "warn" if findings else "pass", "No drift: nothing tested moved beyond sampling noise.", tuple(findings)
+    )

@@ -1,0 +1,157 @@
+"""--require rules: parsed and looked up in a report, never evaluated as code."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import msgspec
+
+from regreport.errors import InputError, did_you_mean
+from regreport.families import FamilyName, family_named
+from regreport.results.base import Requirement
+from regreport.results.others import Groups
+from regreport.results.report import METRIC_LABELS, Coefficient, FitStatistics, Report, Term
+from regreport.wording import listed, quoted, visible
+
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_RULE = re.compile(r"(?P<figure>[\w.]+(?:\[.*\][\w.]*)?) *(?P<op>[<>=!]=|[<>=]) *['\"]?(?P<value>[\w.+-]+)['\"]?")
+_INDEXED = re.compile(r"(coef|term|check)\[(.+?)\](?:\.([a-z_0-9]+(?:\.[a-z_]+)?|curvature\[.+\]\.[a-z_]+))?")
+_STATUSES = ("pass", "warn", "fail", "skipped")
+_FIELDS = {
+    "coef": [field for field in Coefficient.__struct_fields__ if field not in ("name", "term", "sentence")],
+    "term": [field for field in Term.__struct_fields__ if field != "name"],
+}
+# Each plain figure, and the attributes that lead to it.
+_PATHS = {
+    **{name: f"fit.{name}" for name in FitStatistics.__struct_fields__},
+    **{name: f"data.{name}" for name in ("rows_read", "rows_used")},
+    **{
+        f"{part}.{m}": f"validation.{part}.{m}"
+        for part in ("train", "validation", "test", "baseline")
+        for m in ("n", *METRIC_LABELS)
+    },
+    "rows_not_scored": "validation.rows_not_scored",
+    "lambda": "model.lambda_",
+    "verdict": "verdict.status",
+}
+_PATHS |= {path.rstrip("_"): path for path in _PATHS.values() if path.rstrip("_") not in _PATHS}
+
+Actual = int | float | str | None
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    figure: str
+    compare: Callable[[Any, Any], bool]
+    value: float | str
+
+    def holds(self, actual: Actual) -> bool:
+        """A figure that is null, or a check that was skipped, meets no rule unless the rule asks for just that."""
+        if actual is None or actual == "skipped" or self.value == "skipped":
+            return actual is not None and self.value == "skipped" and self.compare(actual == "skipped", True)
+        if isinstance(self.value, str):
+            return self.compare(_STATUSES.index(str(actual)), _STATUSES.index(self.value))
+        return self.compare(actual, self.value)
+
+
+def parse_rules(texts: Sequence[str]) -> list[Rule]:
+    return [_parse(visible(text)) for text in texts]
+
+
+def _parse(text: str) -> Rule:
+    if not (match := _RULE.fullmatch(text)):
+        raise InputError(
+            f'Cannot read the rule {quoted(text)}. A rule is a figure, a comparison and a value: "adj_r2 >= 0.85".'
+        )
+    figure, value = match["figure"], match["value"]
+    is_status = _PATHS.get(figure) == "verdict.status"
+    if indexed := _INDEXED.fullmatch(figure):
+        kind, name, field = indexed.groups()
+        is_status = kind == "check" and field in (None, "status")
+        if kind == "check":
+            ids = list(dict.fromkeys(id for each in get_args(FamilyName) for id in family_named(each).checks))
+            _known(name, [*ids, "*"] if is_status else ids, "check", text)
+        else:
+            _known(field or "", _FIELDS[kind], f"{kind} field", text)
+    else:
+        _known(figure, _PATHS, "figure", text)
+    compare = _OPERATORS.get(match["op"], operator.eq)
+    if is_status:
+        return Rule(text, figure, compare, _known(value, _STATUSES, "status", text))
+    if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", value):
+        raise InputError(f"The rule {quoted(text)} needs a number on its right, not {quoted(value)}.")
+    return Rule(text, figure, compare, float(value))
+
+
+def _known(word: str, choices: Any, noun: str, rule: str) -> str:
+    if word not in choices:
+        hint = did_you_mean(word, choices) or f" There are {listed(choices, 12)}."
+        raise InputError(f"In the rule {quoted(rule)}, there is no {noun} {quoted(word)}.{hint}")
+    return word
+
+
+def with_requirements(result: Report | Groups, rules: Sequence[Rule]) -> Report | Groups:
+    """The result with its requirements filled in. With --by, every group must meet every rule."""
+    if isinstance(result, Report):
+        return msgspec.structs.replace(result, requirements=tuple(_judged(rule, result, [result]) for rule in rules))
+    reports = [group.report for group in result.groups if group.report]
+    requirements = (
+        msgspec.structs.replace(_judged(rule, group.report, reports), rule=f"{group.name}: {rule.text}")
+        for group in result.groups
+        for rule in rules
+    )
+    return msgspec.structs.replace(result, requirements=tuple(requirements))
+
+
+def _judged(rule: Rule, report: Report | None, peers: Sequence[Report]) -> Requirement:
+    found = dict(_actuals(rule, report, peers)) if report else {}
+    broken = {name: actual for name, actual in found.items() if not rule.holds(actual)}
+    shown = broken or found
+    if len(found) > 1:
+        actual: Actual = listed(f"{name}: {'null' if value is None else value}" for name, value in shown.items())
+    else:
+        actual = next(iter(shown.values()), None)
+    return Requirement(rule.text, bool(found) and not broken, actual)
+
+
+def _actuals(rule: Rule, report: Report, peers: Sequence[Report]) -> Iterator[tuple[str, Actual]]:
+    if not (indexed := _INDEXED.fullmatch(rule.figure)):
+        value: Any = report
+        for attribute in _PATHS[rule.figure].split("."):
+            value = getattr(value, attribute, None)
+        yield rule.figure, value
+        return
+    kind, name, field = indexed.groups()
+    if kind == "check":
+        for check in (check for check in report.checks if name in (check.id, "*")):
+            if isinstance(rule.value, str):
+                yield check.id, check.status
+            elif check.status != "skipped":
+                figures = {
+                    f"{t}.{key}": getattr(test, key)
+                    for t, test in check.tests.items()
+                    for key in test.__struct_fields__
+                }
+                yield check.id, figures[_known(field, figures, "test figure", rule.text)]
+        return
+    # A name that the data have but this fit dropped is null; one that they never had is a slip.
+    names = {item.name for peer in peers for item in (peer.coefficients if kind == "coef" else peer.terms)}
+    dropped = {c.name for peer in peers for c in peer.data.columns if c.role in ("unused", "excluded")}
+    dropped |= {step.term for peer in peers for step in (peer.selection.steps if peer.selection else ())}
+    if name in {f"{v.name}[{v.levels[0]}]" for v in report.model.predictor.variables if v.levels} - names:
+        raise InputError(f"In the rule {quoted(rule.text)}, {name} is the reference level, which has no coefficient.")
+    if name != "*" and name not in dropped and name.rpartition("[")[0] not in dropped:
+        _known(name, sorted(names), "coefficient" if kind == "coef" else "term", rule.text)
+    for item in report.coefficients if kind == "coef" else report.terms:
+        if item.name == name or (name == "*" and item.name != "(Intercept)"):
+            yield item.name, getattr(item, field)

@@ -1,0 +1,107 @@
+"""Putting one analysis together as a Report."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from regreport import __version__
+from regreport.advice.analysis import Analysis, analyse, refitted
+from regreport.advice.remedies import with_remedies
+from regreport.advice.sensitivity import influential_rows, sensitivities
+from regreport.checks.evidence import gather_evidence, run_check
+from regreport.commands.saving import saved_model
+from regreport.design.batches import Design
+from regreport.design.encoding import Encoding
+from regreport.engine.table import Table
+from regreport.explain.ledger import data_of, model_columns
+from regreport.explain.notes import data_notes, model_notes, relations
+from regreport.explain.plots import as_metric, report_plots
+from regreport.explain.sentences import with_sentences
+from regreport.explain.verdict import differing_under_hc3, verdict
+from regreport.inference.coefficients import tested_coefficients, untested_coefficients, untested_terms
+from regreport.inference.goodness import fit_statistics, untested_statistics
+from regreport.inference.tests import term_tests
+from regreport.options import Options, command_line
+from regreport.results.base import FORMAT_VERSION
+from regreport.results.codec import as_read_back
+from regreport.results.report import Coefficient, Report, Selection
+from regreport.wording import visible
+
+
+def make_report(table: Table, options: Options) -> Report:
+    analysis = analyse(table, options)
+    if analysis.tested:
+        found = sensitivities(analysis, analysis.tested)
+        analysis = replace(analysis, evidence=replace(analysis.tested, sensitivity=found))
+    frame, evidence, (trainer, params) = analysis.frame, analysis.evidence, analysis.reported
+    encoding, sensitivity = trainer.design.encoding, evidence.sensitivity if evidence else ()
+    if tested := analysis.tested:
+        coefficients = tested_coefficients(frame, tested.fit, tested.covariance, tested.hc3)
+        terms, fit = term_tests(tested.fit, tested.covariance), fit_statistics(tested.fit, tested.covariance)
+        aliased = relations(trainer, tested.fit.solution)
+    else:
+        coefficients = untested_coefficients(frame, trainer, params)
+        terms, fit = untested_terms(encoding, params), untested_statistics(trainer, params)
+        aliased = {} if frame.traits.penalises else relations(trainer, trainer.triangle.solve(trainer.all_columns))
+    checks = with_remedies(analysis, table, [run_check(id, frame.family, evidence) for id in frame.family.checks])
+    notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased)]
+    uneven = frame.se == "classical" and any(c.id == "constant_variance" and c.status != "pass" for c in checks)
+    doubted = differing_under_hc3(coefficients, options.alpha) if uneven else []
+    report = Report(
+        format_version=FORMAT_VERSION,
+        kind="report",
+        version=__version__,
+        title=visible(options.title or f"What goes with {frame.spec.target}"),
+        command=command_line(table.origin.files, options),
+        verdict=verdict(frame.spec.response.name, fit, analysis.validation, checks, sensitivity, doubted, notes),
+        data=data_of(table, analysis.rows.n, model_columns(frame, encoding, _aliased_terms(encoding, aliased))),
+        coefficients=tuple(with_sentences(frame, encoding, coefficients)),
+        terms=tuple(terms),
+        fit=fit,
+        checks=tuple(checks),
+        influence=influential_rows(evidence, options.alpha) if evidence and not options.no_row_data else (),
+        sensitivity=sensitivity,
+        validation=analysis.validation,
+        selection=_selection(analysis),
+        requirements=(),
+        notes=tuple(sorted(notes, key=lambda note: note.level != "warning")),
+        model=saved_model(analysis),
+        plots=tuple(filter(None, report_plots(analysis, coefficients))),
+    )
+    return as_read_back(report)
+
+
+def _aliased_terms(encoding: Encoding, aliased: dict[int, str]) -> dict[str, str]:
+    return {
+        name: f"it adds nothing, since {aliased[span.start]}"
+        for name, span in encoding.spans.items()
+        if all(j in aliased for j in span)
+    }
+
+
+def _selection(analysis: Analysis) -> Selection | None:
+    tuned, options = analysis.tuned, analysis.frame.spec.options
+    if not tuned or not analysis.frame.traits.selects:
+        return None
+    steps = tuned.path.steps
+    if tuned.curve:
+        errors = as_metric(analysis.validation.train.main, tuned.curve.means)
+        steps = tuple(msgspec.structs.replace(step, validation_error=errors[i]) for i, step in enumerate(steps, 1))
+    return Selection(steps, tuned.terms, tuned.chosen, options.criterion, tuned.rule, _test_coefficients(analysis))
+
+
+def _test_coefficients(analysis: Analysis) -> tuple[Coefficient, ...] | None:
+    """The chosen model fitted afresh on the test rows, which played no part in choosing it."""
+    if not (analysis.test_rows and analysis.evidence):
+        return None
+    encoding = analysis.evidence.fit.encoding
+    known = Design(analysis.test_rows.blocks, encoding).where(encoding.knows_levels)
+    if not (fit := refitted(analysis.frame, known)):
+        return None
+    # Without the reference level's rows, the columns that remain would compare with another reference.
+    aliased = np.setdiff1d(analysis.evidence.fit.solution.columns, fit.solution.columns)
+    lost = {encoding.term_of[j] for j in aliased if fit.trainer.triangle.spreads[j]}
+    evidence = gather_evidence(analysis.frame, fit, without=np.zeros(0, int))
+    found = tested_coefficients(analysis.frame, fit, evidence.covariance, evidence.hc3)
+    return tuple(Coefficient(c.name, c.term) if c.term in lost else c for c in found)

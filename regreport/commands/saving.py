@@ -1,0 +1,75 @@
+"""The model section of a report, which holds all that prediction needs."""
+
+import numpy as np
+
+from regreport.advice.analysis import Analysis
+from regreport.design.encoding import Encoding
+from regreport.design.formula import written
+from regreport.engine.triangle import upper_factor
+from regreport.estimators.frame import ModelFrame
+from regreport.estimators.methods import Method
+from regreport.results.model import Input, Model, Predictor
+
+
+def saved_model(analysis: Analysis) -> Model:
+    frame, tuned, tested, (trainer, params) = analysis.frame, analysis.tuned, analysis.tested, analysis.reported
+    spec, options, encoding = frame.spec, frame.spec.options, trainer.design.encoding
+    # A term whose coefficients are all zero need not be in the data to predict.
+    live = encoding.only(name for name, span in encoding.spans.items() if params[span].any())
+    terms = [[encoding.variables[name] for name in term.variables] for term in (encoding if tested else live).terms]
+    usual = "least squares" if frame.family.least_squares else "maximum likelihood"
+    estimator = (tested.fit.if_separated or usual) if tested else frame.traits.absolute_loss or f"penalised {usual}"
+    non_event, event = spec.response.classes or (None, None)
+    return Model(
+        family=frame.family.name,
+        method=options.method,
+        target=spec.target,
+        event=event,
+        non_event=non_event,
+        formula=written(spec.formula.response, terms, frame.intercept),
+        lambda_=None if not tuned or tuned.path.lambdas is None else float(tuned.path.lambdas[tuned.chosen]),
+        l1_ratio=Method(options).l1_ratio,
+        estimator=estimator,
+        intercept=frame.intercept,
+        alpha=options.alpha,
+        se=tested.covariance.kind if tested else None,
+        weights=spec.steering.get("weights"),
+        cluster=spec.steering.get("cluster"),
+        threshold=options.threshold if frame.family.predicts == "event" else None,
+        predictor=_predictor(analysis, live),
+    )
+
+
+def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
+    frame, tested, (trainer, params) = analysis.frame, analysis.tested, analysis.reported
+    spec, columns = frame.spec, trainer.design.encoding.columns(live.spans, True)
+    root = mean_error = None
+    if tested:
+        mean_error = float(np.linalg.norm(trainer.triangle.means[:-1] @ tested.hc3.root))
+        lower = upper_factor(tested.covariance.root[columns].T).T
+        root = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
+    names = dict.fromkeys(name for variable in live.variables.values() for name in variable.expression.columns)
+    return Predictor(
+        inputs=tuple(_input(frame, name, live) for name in names),
+        variables=tuple(live.variables.values()),
+        terms=live.terms,
+        response=spec.response.variable,
+        na=tuple(spec.options.na),
+        centre=tuple(live.centre.tolist()),
+        means=tuple((trainer.triangle.means[columns] + live.centre).tolist()),
+        weights=tuple(params[columns].tolist()),
+        covariance_root=root,
+        mean_error=mean_error,
+        df=tested.covariance.df if tested else None,
+        bias=float(trainer.bias(params[:, None])[0]) if spec.response.transform else None,
+    )
+
+
+def _input(frame: ModelFrame, name: str, encoding: Encoding) -> Input:
+    info = frame.spec.table.columns[name]
+    if info.kind != "date" and all(v.levels for v in encoding.variables.values() if name in v.expression.columns):
+        info = frame.spec.table.columns[frame.spec.levels_key(name)]
+        return Input(name, "categorical", decimal=info.decimal if info.by_value else None, day_first=info.day_first)
+    extent = frame.census.extents[name]
+    low, high = (None, None) if frame.spec.options.no_row_data else (extent.low, extent.high)
+    return Input(name, "date" if info.kind == "date" else "numeric", low, high, info.decimal, info.day_first)

@@ -1,1 +1,0 @@
-"""Typed blocks of rows, and the design matrices made from them."""

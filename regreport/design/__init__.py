@@ -1,0 +1,1 @@
+"""From the options and a table to a model's rows and its design matrix."""

@@ -1,0 +1,169 @@
+"""Which rows a model can use, and an account of the others."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regreport.design.batches import CLUSTER, OBSERVED, PART, RESPONSE, TIME, WEIGHT
+from regreport.design.encoding import codes_key
+from regreport.design.expressions import evaluate
+from regreport.design.ordering import in_time_order, sorted_by_time
+from regreport.design.specification import Specification
+from regreport.engine.blocks import Blocks
+from regreport.engine.names import resolve
+from regreport.engine.summaries import Array, Examples
+from regreport.engine.table import FILE_SHIFT, Block, Origin, Table, is_missing
+from regreport.errors import InputError
+from regreport.options import Options
+from regreport.results.base import Note
+from regreport.results.model import Variable
+from regreport.wording import count, listed, percent, quoted
+
+_EXCLUDED, _ZERO_WEIGHT, _NEGATIVE_WEIGHT, _ANY = (("", why) for why in ("excluded", "zero", "negative", "any"))
+
+
+@dataclass(frozen=True)
+class ModelRows:
+    blocks: Blocks[Block]
+    n: int
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class _Filter:
+    excluded: Array
+    gappy: tuple[str, ...]
+    computed: tuple[Variable, ...]
+    weights: str | None
+
+    def reasons(self, block: Block) -> Iterator[tuple[tuple[str, str], Array]]:
+        gone = np.isin(block.rows, self.excluded) if len(self.excluded) else np.zeros(len(block), bool)
+        yield _EXCLUDED, gone
+        for name in self.gappy:
+            yield (name, "missing"), (gaps := is_missing(block.columns[name]))
+            gone = gone | gaps
+        for variable in self.computed:
+            values = np.abs(evaluate(variable.expression, block.columns)) ** variable.degree
+            yield (variable.name, "undefined"), ~(values < 1e100) & ~gone
+        if self.weights:
+            yield _ZERO_WEIGHT, block.columns[self.weights] == 0
+            yield _NEGATIVE_WEIGHT, (block.columns[self.weights] < 0) & ~gone
+
+    def lost(self, block: Block) -> Array:
+        lost: Array = np.logical_or.reduce([mask for _, mask in self.reasons(block)])
+        return lost
+
+    def losses(self, block: Block) -> dict[tuple[str, str], Examples[int]]:
+        masks = dict(self.reasons(block))
+        masks[_ANY] = np.logical_or.reduce(list(masks.values()))
+        return {reason: Examples.of(block.rows[mask]) for reason, mask in masks.items()}
+
+
+def excluded_rows(words: list[str], origin: Origin) -> Array:
+    """Row ids from "82", "10-20" or, among several files, "b.csv:82"."""
+    rows: list[int] = []
+    for word in filter(None, (piece.strip() for each in words for piece in each.split(","))):
+        match = re.fullmatch(r"(?:(.+):)?([0-9]{1,11})(?:-([0-9]{1,11}))?", word)
+        if not match or not 0 <= int(match[3] or match[2]) - int(match[2]) < 10**7:
+            raise InputError(f"--exclude-rows takes row numbers such as 82,223 or 10-20, not {quoted(word)}.")
+        if not match[1] and len(origin.files) > 1:
+            raise InputError(
+                f"With several files, say which one row {word} is in: --exclude-rows {origin.files[0]}:{word}."
+            )
+        first = origin.files.index(resolve(match[1], origin.files, "file")) << FILE_SHIFT if match[1] else 0
+        rows += range(first + int(match[2]), first + int(match[3] or match[2]) + 1)
+    return np.unique(np.array(rows, np.int64))
+
+
+def check_excluded(table: Table, options: Options) -> None:
+    """Refuse a row number that is no row of data, since the row that was meant would stay in."""
+    if len(excluded := excluded_rows(list(map(str, options.exclude_rows)), table.origin)):
+        found = np.concatenate(list(table.blocks.map(lambda block: np.intersect1d(block.rows, excluded))))
+        unknown = np.setdiff1d(excluded, found)
+        if len(unknown) and not (
+            len(found) and any("-" in str(word).rpartition(":")[2] for word in options.exclude_rows)
+        ):
+            raise InputError(
+                f"--exclude-rows names {table.origin.rows_text(Examples.of(unknown))}, but no data stands there. "
+                "Rows are numbered as in a spreadsheet, so the first one under a header is 2."
+            )
+
+
+def model_rows(spec: Specification) -> ModelRows:
+    table, options = spec.table, spec.options
+    computed = [v for v in (spec.formula.response, *spec.variables) if v.expression.op != "column" or v.degree > 1]
+    keep = _Filter(
+        excluded_rows(list(map(str, options.exclude_rows)), table.origin),
+        tuple(name for name in spec.used_columns if table.columns[name].missing),
+        tuple(computed),
+        spec.steering.get("weights"),
+    )
+    checks = len(keep.excluded) or keep.gappy or keep.computed or keep.weights
+    losses = {why: rows for why, rows in (table.blocks.summarise(keep.losses) if checks else {}).items() if rows.count}
+    if negative := losses.get(_NEGATIVE_WEIGHT):
+        raise InputError(
+            f"The weights in {quoted(str(keep.weights))} are negative in {table.origin.rows_text(negative)}."
+        )
+    lost = losses.pop(_ANY, Examples()).count
+    notes = _loss_notes(losses, lost, table.rows, table.origin)
+    if lost == table.rows:
+        raise InputError("No rows are left to fit. " + " ".join(note.text for note in notes))
+    blocks = table.blocks.view(_preparer(spec, keep if lost else None))
+    if options.time and not in_time_order(blocks):
+        if options.scheduler:
+            raise InputError("On a cluster, --time needs the parts and their rows to be in time order already.")
+        blocks = sorted_by_time(blocks)
+    return ModelRows(blocks, table.rows - lost, tuple(notes))
+
+
+def _preparer(spec: Specification, keep: _Filter | None) -> Callable[[Block], Block]:
+    aliases = {codes_key(v): spec.levels_key(v.expression.column) for v in spec.variables if spec.is_category(v)}
+    if parts := spec.steering.get("fold_column") or spec.steering.get("split_column"):
+        aliases[PART] = spec.levels_key(parts)
+    steering = {"weights": WEIGHT, "cluster": CLUSTER, "time": TIME}
+    aliases |= {key: spec.steering[option] for option, key in steering.items() if option in spec.steering}
+    needed, response = [*spec.used_columns, *aliases.values()], spec.response
+
+    def prepare(block: Block) -> Block:
+        block = block.only(needed)
+        block = block.where(~keep.lost(block)) if keep else block
+        columns = block.columns
+        added = {key: columns[name] for key, name in aliases.items()}
+        added[RESPONSE] = response.values(columns)
+        added |= {OBSERVED: response.observed(columns)} if response.transform else {}
+        return Block(block.index, block.rows, block.order, {**columns, **added})
+
+    return prepare
+
+
+def _loss_notes(losses: dict[tuple[str, str], Examples[int]], lost: int, rows: int, origin: Origin) -> list[Note]:
+    notes = []
+    gaps = sorted(((name, each) for (name, why), each in losses.items() if why == "missing"), key=lambda g: -g[1].count)
+    if gaps:
+        by_column = listed(
+            (
+                f"{name} in {count(each.count, 'row')} ({origin.rows_text(each)})"
+                if each.count <= 6
+                else f"{name} in {count(each.count, 'row')}"
+                for name, each in gaps
+            ),
+            12,
+        )
+        text = (
+            f"{count(lost, 'row')} of {rows:,} ({percent(lost / rows, 2)}) went "
+            f"unused. Values are missing for {by_column}."
+        )
+        many = lost > rows / 10
+        notes.append(
+            Note("warning" if many else "info", text + " If they differ from the rest, so may the results." * many)
+        )
+    for (name, why), each in losses.items():
+        if why == "undefined":
+            text = f"{name} is not defined for {count(each.count, 'row')}, which went unused: {origin.rows_text(each)}."
+            notes.append(Note("warning", text))
+    for reason, text in ((_EXCLUDED, "Left out by --exclude-rows"), (_ZERO_WEIGHT, "Left out for a weight of 0")):
+        if reason in losses:
+            notes.append(Note("info", f"{text}: {origin.rows_text(losses[reason])}."))
+    return notes

@@ -1,0 +1,177 @@
+"""From the options and a table's columns to the model that is meant: target, terms and what is left out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from regreport import limits
+from regreport.design import formula as formulas
+from regreport.design.expressions import column
+from regreport.design.formula import Formula
+from regreport.design.response import Response
+from regreport.design.roles import why_unusable
+from regreport.engine.names import Header
+from regreport.engine.table import ColumnInfo, Table, levels_key
+from regreport.errors import InputError
+from regreport.options import Options, all_options
+from regreport.results.model import Variable
+from regreport.wording import listed, quoted
+
+STEERING = ("weights", "cluster", "time", "split_column", "fold_column", "by")
+
+
+@dataclass(frozen=True)
+class Specification:
+    table: Table
+    options: Options
+    formula: Formula
+    response: Response
+    # The columns that options name, by option.
+    steering: Mapping[str, str]
+    # The columns that the model does not use, and why.
+    left_out: Mapping[str, str]
+
+    @property
+    def target(self) -> str:
+        return self.response.target
+
+    @property
+    def variables(self) -> list[Variable]:
+        return list({variable.name: variable for term in self.formula.terms for variable in term}.values())
+
+    def is_category(self, variable: Variable) -> bool:
+        return variable.levels is not None or self.table.columns[variable.expression.columns[0]].kind == "categorical"
+
+    def category_info(self, variable: Variable) -> ColumnInfo:
+        return self.table.columns[self.levels_key(variable.expression.column)]
+
+    def levels_key(self, name: str) -> str:
+        return levels_key(name) if levels_key(name) in self.table.columns else name
+
+    @property
+    def used_columns(self) -> list[str]:
+        variables = [self.formula.response, *self.variables]
+        return list(
+            dict.fromkeys([*(name for v in variables for name in v.expression.columns), *self.steering.values()])
+        )
+
+
+def target_word(options: Options) -> str | None:
+    return options.target or formulas.response_column(options.formula or "")
+
+
+def levelled_words(options: Options) -> tuple[str, ...]:
+    return (*formulas.category_words(options.formula or ""), *filter(None, (options.by, options.fold_column)))
+
+
+def chooses_columns(options: Options) -> bool:
+    return formulas.has_dot(options.formula) if options.formula else not options.predictors
+
+
+def _steering(options: Options, header: Header) -> dict[str, str]:
+    return {option: header.resolve(word) for option in STEERING if (word := getattr(options, option))}
+
+
+def wanted_columns(options: Options, header: Header) -> set[str]:
+    """Every column that the model might use. A misspelt name is refused here, before the table is typed."""
+    named = {*header.resolve_all(options.predictors), *formulas.columns_in(options.formula or "", header)}
+    named |= {*_steering(options, header).values(), *([header.resolve(options.target)] if options.target else [])}
+    dropped = set(header.resolve_all(options.drop))
+    return named | (set(header.names) - dropped if chooses_columns(options) else set())
+
+
+def specify(table: Table, options: Options) -> Specification:
+    header, steering = table.header, _steering(options, table.header)
+    given = header.resolve(options.target) if options.target else None
+    left_out = dict.fromkeys(header.resolve_all(options.drop), "named in --drop")
+    usable = []
+    if chooses_columns(options):
+        left_out |= {name: f"it only steers the run ({all_options()[o].flag})" for o, name in steering.items()}
+        forced = set(header.resolve_all([*options.categorical, *options.numeric]))
+        for name in header.names:
+            if name not in left_out:
+                reason = why_unusable(table.columns[name], name == header.names[0] and len(header.names) > 2)
+                if reason and not (name in forced and reason.identifier):
+                    left_out[name] = reason.text
+                else:
+                    usable.append(name)
+    formula = _formula(options, header, given, usable)
+    target = formula.response.expression.columns[0]
+    spec = Specification(table, options, formula, Response(formula.response), steering, {})
+    for name in spec.used_columns:
+        if problem := table.columns[name].problem:
+            raise InputError(problem)
+    modelled = {name for v in (formula.response, *spec.variables) for name in v.expression.columns}
+    spec = replace(spec, left_out={name: reason for name, reason in left_out.items() if name not in modelled})
+    if not formula.terms and not (options.formula and formula.intercept):
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in list(spec.left_out.items())[:5])
+        raise InputError(
+            f"No column is left to explain {quoted(target)}{f' ({reasons})' if reasons else ''}. -x names one anyway."
+        )
+    return _with_categories(spec)
+
+
+def _formula(options: Options, header: Header, target: str | None, usable: list[str]) -> Formula:
+    dropped = set(header.resolve_all(options.drop))
+    if options.formula:
+        parsed = formulas.parse_formula(options.formula, header, target, usable)
+    else:
+        names = header.resolve_all(options.predictors) or [name for name in usable if name != target]
+        parsed = Formula(
+            Variable(str(target), column(str(target))), tuple((Variable(n, column(n)),) for n in names), True
+        )
+    response = set(parsed.response.expression.columns)
+    terms = tuple(term for term in parsed.terms if not any(dropped & set(v.expression.columns) for v in term))
+    if dropped & response:
+        raise InputError(f"{quoted(parsed.response.name)} is the target, so it cannot be dropped.")
+    if len(response) == 1 and any(response & set(variable.expression.columns) for term in terms for variable in term):
+        raise InputError(f"{quoted(next(iter(response)))} is the target, so it cannot be a predictor too.")
+    return Formula(parsed.response, terms, parsed.intercept and not options.no_intercept)
+
+
+def _with_categories(spec: Specification) -> Specification:
+    table = spec.table
+    variables = {variable for term in spec.formula.terms for variable in term}
+    for variable in variables:
+        plain = variable.expression.op == "column" and variable.degree == 1
+        for info in (table.columns[name] for name in variable.expression.columns):
+            if info.kind == "empty":
+                raise InputError(f"{quoted(info.name)} has no values.")
+            if info.not_numeric and (info.kind == "text" or len(info.levels) > 30 or not plain):
+                raise InputError(f"In {quoted(info.name)}, {info.not_numeric}. {odd_cells_advice(info)}")
+            if info.kind == "text":
+                raise InputError(f"{quoted(info.name)} has more than {limits.LEVELS:,} levels, which is the limit.")
+            if info.kind == "categorical" and not plain:
+                raise InputError(f"{variable.name} needs numbers, but {quoted(info.name)} holds categories.")
+        if variable.levels is not None:
+            table, _ = table.levels_of(variable.expression.column)
+
+    def distinct(variable: Variable) -> Variable:
+        """One column may serve both as a number and, in C(), as a category."""
+        twin = msgspec.structs.replace(variable, levels=None)
+        if variable.levels is None or twin not in variables:
+            return variable
+        return twin if spec.is_category(twin) else msgspec.structs.replace(variable, name=f"C({variable.name})")
+
+    products = (tuple(dict.fromkeys(map(distinct, term))) for term in spec.formula.terms)
+    terms = formulas.with_distinct_names(list({frozenset(term): term for term in products}.values()))
+    for option, kinds, what in (
+        ("weights", ("numeric",), "numbers"),
+        ("time", ("numeric", "date"), "dates or numbers"),
+    ):
+        if option in spec.steering and table.columns[spec.steering[option]].kind not in kinds:
+            raise InputError(f"--{option} needs {what}, and {quoted(spec.steering[option])} holds something else.")
+    for name in spec.steering.values():
+        if table.columns[name].kind in ("text", "empty"):
+            raise InputError(
+                f"{quoted(name)} has {'no values' if not table.columns[name].present else 'too many values'}."
+            )
+    if "fold_column" in spec.steering:
+        table, _ = table.levels_of(spec.steering["fold_column"])
+    return replace(spec, table=table, formula=replace(spec.formula, terms=terms))
+
+
+def odd_cells_advice(info: ColumnInfo) -> str:
+    examples = f"They include {listed(map(quoted, info.odd_cells))}. " if info.odd_cells else ""
+    return f"{examples}--numeric {quoted(info.name)} reads them as missing."

@@ -1,0 +1,95 @@
+"""A design matrix that keeps its widest category sparse, so that 500 levels cost little more than five."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from regreport.engine.summaries import Additive, Array
+
+
+@dataclass(frozen=True)
+class Cross(Additive):
+    """A product of two matrices, in the four parts that their dense and sparse columns give."""
+
+    dense: Array
+    left: Array | None = None
+    right: Array | None = None
+    sparse: Any = None
+
+    def full(self, positions: Array) -> Array:
+        parts = self.dense
+        if self.left is not None and self.right is not None:
+            parts = np.block([[self.dense, self.right.T], [self.left, self.sparse.toarray()]])
+        order = np.argsort(positions)
+        return parts[np.ix_(order, order)]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`positions` gives the place, among all columns, of each dense column and then of each sparse one."""
+
+    dense: Array
+    sparse: Any
+    positions: Array
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def __getitem__(self, rows: Array | slice) -> "Matrix":
+        return Matrix(self.dense[rows], None if self.sparse is None else self.sparse[rows], self.positions)
+
+    def __matmul__(self, right: Array) -> Array:
+        right, split = right[self.positions], self.dense.shape[1]
+        # Transposing twice keeps each column of the result contiguous.
+        product: Array = (right[:split].T @ self.dense.T).T
+        if self.sparse is not None:
+            product += self.sparse @ right[split:]
+        return product
+
+    def __sub__(self, other: "Matrix") -> "Matrix":
+        sparse = None if self.sparse is None else self.sparse - other.sparse
+        return Matrix(self.dense - other.dense, sparse, self.positions)
+
+    def transposed_times(self, right: Array) -> Array:
+        product = self.dense.T @ right
+        if self.sparse is not None:
+            product = np.concatenate([product, self.sparse.T @ right])
+        result: Array = np.empty_like(product)
+        result[self.positions] = product
+        return result
+
+    def cross(self, other: "Matrix") -> Cross:
+        dense = self.dense.T @ other.dense
+        if self.sparse is None:
+            return Cross(dense)
+        return Cross(dense, self.sparse.T @ other.dense, other.sparse.T @ self.dense, self.sparse.T @ other.sparse)
+
+    def scaled(self, by_row: Array | None) -> "Matrix":
+        if by_row is None:
+            return self
+        sparse = None if self.sparse is None else self.sparse.multiply(by_row[:, None]).tocsr()
+        return Matrix(self.dense * by_row[:, None], sparse, self.positions)
+
+    def mixed(self, rows: Any) -> "Matrix":
+        """The product `rows @ self`, for a sparse matrix of row weights."""
+        return Matrix(rows @ self.dense, None if self.sparse is None else rows @ self.sparse, self.positions)
+
+    def above(self, other: "Matrix") -> "Matrix":
+        stacked = replace(self, dense=np.concatenate([self.dense, other.dense]))
+        if self.sparse is None:
+            return stacked
+        from scipy.sparse import vstack
+
+        return replace(stacked, sparse=vstack([self.sparse, other.sparse], format="csr"))
+
+    def full(self) -> Array:
+        parts = self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
+        return parts[:, np.argsort(self.positions)]
+
+    def copy(self) -> "Matrix":
+        return replace(self, dense=self.dense.copy())
+
+    @property
+    def nbytes(self) -> int:
+        return self.dense.nbytes + (0 if self.sparse is None else 16 * len(self))

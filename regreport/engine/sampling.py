@@ -1,0 +1,42 @@
+"""Seeded samples of rows that do not depend on how the rows are cut into blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regreport.engine.summaries import Array
+from regreport.engine.table import Block
+
+
+def scrambled(values: Array, seed: int) -> Array:
+    """A seeded hash of whole numbers, by SplitMix64's mixing (Steele, Lea and Flood 2014)."""
+    mixed: Array = values.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(multiplier)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def sampled_positions(block: Block, size: int, seed: int) -> Array:
+    """The positions of a seeded sample of the rows, in order."""
+    if len(block) <= size:
+        return np.arange(len(block))
+    return np.sort(np.argpartition(scrambled(block.order, seed), size)[:size])
+
+
+@dataclass(frozen=True)
+class Sample:
+    parts: tuple[Block, ...]
+    size: int
+    seed: int
+
+    def __add__(self, other: "Sample") -> "Sample":
+        merged = Sample(self.parts + other.parts, self.size, self.seed)
+        return (
+            Sample((merged.block(),), self.size, self.seed) if sum(map(len, merged.parts)) > 3 * self.size else merged
+        )
+
+    def block(self) -> Block:
+        joined = Block.joined(self.parts)
+        return joined[sampled_positions(joined, self.size, self.seed)]

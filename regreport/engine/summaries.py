@@ -1,0 +1,100 @@
+"""Summaries of blocks, and how they merge. Every statistic is built from these."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any, Generic, Self, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+S = TypeVar("S")
+
+
+def merge(first: Any, second: Any) -> Any:
+    """Add two summaries of adjacent rows. Containers merge item by item, and a Counter is updated in place."""
+    if first is None or second is None:
+        return second if first is None else first
+    if isinstance(first, Counter):
+        first.update(second)
+        return first
+    if isinstance(first, dict):
+        return {**first, **{key: merge(first.get(key), value) for key, value in second.items()}}
+    if isinstance(first, tuple):
+        return tuple(merge(a, b) for a, b in zip(first, second, strict=True))
+    return first + second
+
+
+def total(summaries: Iterable[S | None]) -> S:
+    result = None
+    for summary in summaries:
+        result = merge(result, summary)
+    return cast(S, result)
+
+
+@dataclass(frozen=True)
+class Additive:
+    """A record of summaries that merges field by field."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{f.name: merge(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)})
+
+
+@dataclass(frozen=True)
+class Extent:
+    low: float = np.inf
+    high: float = -np.inf
+
+    @staticmethod
+    def of(values: Array) -> "Extent":
+        return Extent(float(values.min()), float(values.max())) if len(values) else Extent()
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(min(self.low, other.low), max(self.high, other.high))
+
+
+@dataclass(frozen=True)
+class Examples(Generic[S]):
+    """How many there were, and the first few."""
+
+    count: int = 0
+    first: tuple[S, ...] = ()
+
+    @staticmethod
+    def of(items: Array) -> "Examples[Any]":
+        return Examples(len(items), tuple(items[:6].tolist()))
+
+    def __add__(self, other: "Examples[S]") -> "Examples[S]":
+        return Examples(self.count + other.count, (self.first + other.first)[:6])
+
+
+class Tally:
+    """Sums by key, for keys that are not known in advance."""
+
+    def __init__(self, keys: Array, values: Array) -> None:
+        self._parts = [_summed(keys, values)]
+
+    def __add__(self, other: "Tally") -> "Tally":
+        merged = object.__new__(Tally)
+        merged._parts = self._parts + other._parts
+        # Compacting only once the backlog outgrows the total keeps many merges linear in time.
+        if sum(len(keys) for keys, _ in merged._parts[1:]) > 4 * len(merged._parts[0][0]):
+            merged.items()
+        return merged
+
+    def items(self) -> tuple[Array, Array]:
+        """The keys in order, and each one's sums."""
+        if len(self._parts) > 1:
+            keys, values = zip(*self._parts, strict=True)
+            self._parts = [_summed(np.concatenate(keys), np.concatenate(values))]
+        return self._parts[0]
+
+
+def _summed(keys: Array, values: Array) -> tuple[Array, Array]:
+    if not len(keys):
+        return keys, values
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+    return keys[starts], np.add.reduceat(values.take(order, axis=0), starts)

@@ -1,0 +1,65 @@
+"""An unpenalised fit of any family: all that inference and the checks may know of a model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regreport.design.batches import Design
+from regreport.design.encoding import Encoding
+from regreport.engine.summaries import Array
+from regreport.estimators.orthonormal import Orthonormal
+from regreport.estimators.training import Estimate, Trainer
+from regreport.families.base import Family
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit(Estimate):
+    trainer: Trainer
+
+    @staticmethod
+    def of(trainer: Trainer) -> "Fit":
+        return Fit(trainer=trainer, **vars(trainer.estimate(trainer.all_columns)))
+
+    @property
+    def family(self) -> Family:
+        return self.trainer.family
+
+    @property
+    def design(self) -> Design:
+        return self.trainer.design
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.trainer.design.encoding
+
+    @property
+    def n(self) -> int:
+        return self.trainer.triangle.n
+
+    @property
+    def df_resid(self) -> int:
+        return self.n - self.solution.rank
+
+    @property
+    def df(self) -> int | None:
+        """The degrees of freedom of its t tests, or None where they are normal."""
+        return self.df_resid if self.family.estimates_dispersion else None
+
+    @property
+    def perfect(self) -> bool:
+        return not self.dispersion
+
+    @property
+    def bread(self) -> Array:
+        """A root of the inverse information: the classical covariance is `dispersion * bread @ bread.T`."""
+        return self.solution.root
+
+    @cached_property
+    def orthonormal(self) -> Orthonormal:
+        return Orthonormal.of(self.solution, self.encoding)
+
+    def term_columns(self, term: str) -> Array:
+        """The term's columns that are not aliased."""
+        span, columns = self.encoding.spans[term], self.solution.columns
+        return columns[np.searchsorted(columns, span.start) : np.searchsorted(columns, span.stop)]

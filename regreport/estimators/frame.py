@@ -1,0 +1,200 @@
+"""The model frame: the rows that a model is fitted on, with the levels and centres that were learnt from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from regreport import limits
+from regreport.design.batches import CLUSTER, RESPONSE, Design
+from regreport.design.census import Census, take_census
+from regreport.design.encoding import Encoding, coded_terms, learn_encoding, term_width
+from regreport.design.specification import Specification
+from regreport.engine.blocks import Blocks
+from regreport.engine.names import matches, resolve, resolve_level, split_names
+from regreport.engine.reduction import Reduction
+from regreport.engine.summaries import Array
+from regreport.engine.table import Block, distinct_values
+from regreport.engine.triangle import Triangle
+from regreport.errors import InputError
+from regreport.estimators import METHODS, Traits
+from regreport.estimators.irls import Irls
+from regreport.estimators.least_squares import LeastSquares
+from regreport.estimators.methods import Method
+from regreport.estimators.training import Trainer
+from regreport.families.base import Family
+from regreport.options import Options
+from regreport.results.model import Variable
+from regreport.wording import count, quoted
+
+
+@dataclass(frozen=True)
+class ModelFrame:
+    spec: Specification
+    design: Design
+    census: Census
+    sample: Block
+    family: Family
+    # Variables that turned out not to vary in these rows.
+    constant: tuple[Variable, ...]
+    clusters: int | None
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.design.encoding
+
+    @property
+    def traits(self) -> Traits:
+        return METHODS[self.spec.options.method]
+
+    @property
+    def intercept(self) -> bool:
+        return self.spec.formula.intercept
+
+    @property
+    def coefficients(self) -> int:
+        return self.encoding.width - (not self.intercept)
+
+    @property
+    def y_centre(self) -> float:
+        """What the response is centred on."""
+        return self.census.response_sum / self.census.weight if self.intercept and self.family.least_squares else 0.0
+
+    @property
+    def se(self) -> str:
+        return "cluster" if self.spec.options.cluster else self.spec.options.se
+
+    def cluster_columns(self, encoding: Encoding) -> Array:
+        """The columns that tell the clusters themselves apart. Each rests on one cluster, so none can be tested."""
+        cluster = self.spec.steering.get("cluster")
+        own = {name for name, v in encoding.variables.items() if v.levels and v.expression.column == cluster}
+        return encoding.columns((term.name for term in encoding.terms if own & set(term.variables)), False)
+
+    def method(self, options: Options) -> Method:
+        terms = list(self.encoding.spans)
+        asked = [variable.name for variable in self.constant]
+        words = [word for word in split_names(options.keep, terms) if not matches(word, asked)]
+        return Method(options, [resolve(word, terms, "term") for word in words])
+
+    def trainer(self, design: Design, triangle: Triangle | None = None) -> Trainer:
+        """The family's estimator, on these rows or some of them. `triangle` saves reducing them again."""
+        y_centre = self.y_centre
+        if triangle is None:
+            reduction = design.summarise(lambda batch: Reduction.of(batch.x, batch.y - y_centre, batch.weights))
+            triangle = reduction.triangle(design.encoding.centre, y_centre)
+        return (LeastSquares if self.family.least_squares else Irls)(self.family, design, triangle, self.intercept)
+
+
+def model_frame(
+    spec: Specification, family: Family, blocks: Blocks[Block], about: int, rows: str = "rows"
+) -> ModelFrame:
+    """`about` is roughly how many rows there are, and `rows` is what messages call them."""
+    options = spec.options
+    categories = {v.name: spec.category_info(v).levels for v in spec.variables if spec.is_category(v)}
+    census = take_census(
+        blocks, spec.variables, {name: len(levels) for name, levels in categories.items()}, about, options.seed
+    )
+    if census is None:
+        raise InputError(f"There are no {rows}.")
+    if census.extents[RESPONSE].low == census.extents[RESPONSE].high:
+        where = f"the {census.n:,} {rows} used" if census.n > 1 else "the one row that is used"
+        raise InputError(f"The target {quoted(spec.target)} is constant in {where}, so more rows are needed.")
+    references = _references(spec, categories)
+    variables, lookups = {}, {}
+    for variable in spec.variables:
+        if (name := variable.name) in categories:
+            levels, lookups[name] = _levels(name, categories[name], census.level_rows[name], references.get(name))
+            if len(levels) > 1:
+                variables[name] = msgspec.structs.replace(variable, levels=levels)
+        elif any(census.extents[source].low < census.extents[source].high for source in variable.expression.columns):
+            variables[name] = variable
+    terms = [[variables[v.name] for v in term] for term in spec.formula.terms if all(v.name in variables for v in term)]
+    if spec.formula.terms and not terms:
+        raise InputError(f"No predictor varies in the {census.n:,} {rows} used.")
+    _check_width(terms, variables, spec.formula.intercept)
+    means = {name: sums / census.n for name, sums in census.sums.items()}
+    used = {variable.name for term in terms for variable in term}
+    encoding = learn_encoding(terms, spec.formula.intercept, {n: lookups[n] for n in lookups if n in used}, means)
+    constant = tuple(variable for variable in spec.variables if variable.name not in variables)
+    clusters = _clusters(spec, blocks, encoding) if options.cluster else None
+    return ModelFrame(
+        spec=spec,
+        family=family,
+        design=Design(blocks, encoding),
+        census=census,
+        sample=census.sample.block(),
+        constant=constant,
+        clusters=clusters,
+    )
+
+
+def _references(spec: Specification, categories: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
+    found, header = dict[str, str](), spec.table.header
+    for pair in spec.options.reference:
+        # Either side may hold an equals sign.
+        cuts = [i for i, character in enumerate(pair) if character == "="]
+        cut = next((i for i in cuts if matches(pair[:i], header.names)), cuts[0])
+        name = header.resolve(pair[:cut])
+        variables = [v.name for v in spec.variables if v.expression.column == name and v.name in categories]
+        if not variables:
+            raise InputError(
+                f"--reference needs a category in the model, and {quoted(name)} is not one. See --categorical."
+            )
+        found |= {
+            variable: resolve_level(pair[cut + 1 :], categories[variable], f"{name} level") for variable in variables
+        }
+    return found
+
+
+def _levels(name: str, known: tuple[str, ...], rows: Array, reference: str | None) -> tuple[tuple[str, ...], Array]:
+    """The levels that have rows, the reference first, and each of the table's codes' place among them."""
+    codes = sorted(np.flatnonzero(rows).tolist(), key=lambda code: known[code] != reference)
+    if reference is not None and known[codes[0]] != reference:
+        raise InputError(f"The reference level {quoted(reference)} of {quoted(name)} has none of the fitted rows.")
+    if len(codes) > limits.LEVELS:
+        raise InputError(f"{quoted(name)} has {len(codes):,} levels, and the limit is {limits.LEVELS:,}.")
+    lookup = np.full(len(known), -1, np.int16)
+    lookup[codes] = np.arange(len(codes))
+    return tuple(known[code] for code in codes), lookup
+
+
+def _check_width(terms: list[list[Variable]], variables: Mapping[str, Variable], intercept: bool) -> None:
+    widths = {spec.name: term_width(spec, variables) for spec in coded_terms(terms, intercept)}
+    if (width := sum(widths.values()) + intercept) > limits.COEFFICIENTS:
+        widest = max(widths, key=lambda name: widths[name])
+        raise InputError(
+            f"The model has {width:,} coefficients, and the limit is {limits.COEFFICIENTS:,}. "
+            f"The largest term is {quoted(widest)}, with {widths[widest]:,}."
+        )
+
+
+def _clusters(spec: Specification, blocks: Blocks[Block], encoding: Encoding) -> int:
+    clusters, name = len(distinct_values(blocks, CLUSTER)[0]), quoted(spec.steering["cluster"])
+    if clusters < 2:
+        raise InputError(f"--cluster needs at least 2 clusters, and {name} has one.")
+    if clusters * encoding.width > limits.CLUSTER_CELLS:
+        raise InputError(
+            f"Clustered errors hold a sum for each cluster and coefficient, and {clusters:,} by {encoding.width:,} "
+            f"is past the limit of {limits.CLUSTER_CELLS:,}."
+        )
+    return clusters
+
+
+def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
+    """Why a method cannot be fitted on this many rows, if it cannot."""
+    traits, target = METHODS[method], quoted(frame.spec.target)
+    if not traits.fits_wide_data and frame.coefficients >= rows:
+        return (
+            f"The model has {count(frame.coefficients, 'coefficient')} but only {count(rows, 'row')} to fit them on, "
+            "and it needs more rows than coefficients. Name fewer predictors with -x, or use --method lasso."
+        )
+    if traits.absolute_loss and not frame.family.least_squares:
+        return f"--method {method} needs a quantity to explain, and {target} has two values."
+    if traits.absolute_loss and frame.spec.response.transform:
+        return f"--method {method} minimises errors in the target's own units, so it cannot take a transformed target."
+    if traits.relative and (zeros := frame.design.blocks.summarise(lambda b: int((b.columns[RESPONSE] == 0).sum()))):
+        return (
+            f"--method {method} divides by the target, and {target} is zero in {count(zeros, 'row')}. Use --method mae."
+        )
+    return None

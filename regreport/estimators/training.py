@@ -1,0 +1,109 @@
+"""What selection, penalties and validation need of an estimator, on one set of training rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from regreport.design.batches import Design
+from regreport.engine.summaries import Array
+from regreport.engine.triangle import Solution, Triangle
+from regreport.estimators.penalties import Penalty
+from regreport.families.base import Family
+
+
+@dataclass(frozen=True)
+class Goodness:
+    """How well a set of columns fits: its deviance, and the number of parameters that count."""
+
+    deviance: float
+    rank: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    params: Array
+    # The least-squares problem at the estimates, reweighted unless the family is fitted by least squares.
+    solution: Solution
+    deviance: float
+    # The variance of a Pearson residual. It is 0 for a perfect fit.
+    dispersion: float = 1.0
+    # The estimator that stood in for maximum likelihood, if the data are separated.
+    if_separated: str | None = None
+
+
+class Trainer(ABC):
+    """Where `params` is a matrix, each of its columns is a model."""
+
+    def __init__(self, family: Family, design: Design, triangle: Triangle, intercept: bool) -> None:
+        self.family, self.design, self.triangle, self.intercept = family, design, triangle, intercept
+        self.parameters = family.parameters(design.encoding)
+
+    def columns(self, terms: Sequence[str]) -> Array:
+        return self.design.encoding.columns(terms, self.intercept)
+
+    @property
+    def all_columns(self) -> Array:
+        return self.columns(list(self.design.encoding.spans))
+
+    @abstractmethod
+    def fit(self, columns: Array) -> Array:
+        """The parameters of the unpenalised fit, exact enough to predict with."""
+
+    @abstractmethod
+    def estimate(self, columns: Array) -> Estimate:
+        """The same fit at full precision, with what inference needs."""
+
+    @abstractmethod
+    def goodness(self, current: Array, changes: Sequence[range]) -> list[Goodness]:
+        """That of the current columns, then that after adding or dropping each span of columns."""
+
+    def test(self, smaller: Goodness, larger: Goodness) -> tuple[float, float]:
+        """The statistic and p-value for what the larger model adds: F, or the likelihood ratio."""
+        gain, df = max(smaller.deviance - larger.deviance, 0.0), larger.rank - smaller.rank
+        if not self.family.estimates_dispersion:
+            return gain, float(special.chdtrc(df, gain))
+        df_resid = self.triangle.n - larger.rank
+        statistic = gain / df / (larger.deviance / df_resid)
+        return statistic, float(special.fdtrc(df, df_resid, statistic))
+
+    @abstractmethod
+    def minus_two_log_likelihood(self, goodness: Goodness) -> float:
+        """Up to a constant, which is enough to compare models on these rows."""
+
+    @abstractmethod
+    def log_likelihood(self, params: Array, deviance: float) -> float: ...
+
+    @abstractmethod
+    def deviance_of(self, params: Array) -> Array: ...
+
+    def bias(self, params: Array) -> Array:
+        """For each model, the correction that its predictions need on the way back to the target's units."""
+        return np.zeros(params.shape[1])
+
+    @property
+    @abstractmethod
+    def baseline(self) -> Array:
+        """The parameters of the model with an intercept alone."""
+
+    @property
+    @abstractmethod
+    def null_deviance(self) -> float:
+        """The deviance with no predictors, and with an intercept only if the model has one."""
+
+    @property
+    @abstractmethod
+    def null_gradient(self) -> Array: ...
+
+    @abstractmethod
+    def penalty(self, l1_ratio: float) -> Penalty: ...
+
+    @abstractmethod
+    def penalised(self, penalty: Penalty, strengths: Array, exact: bool, start: Array | None = None) -> Array:
+        """One column of parameters for each lambda."""
+
+
+def changed(current: Array, span: range) -> Array:
+    return np.setxor1d(current, span)

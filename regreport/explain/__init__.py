@@ -1,0 +1,1 @@
+"""From results to words and plots. Nothing reads the words back."""

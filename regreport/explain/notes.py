@@ -1,0 +1,168 @@
+"""Everything that a reader should know was done, or noticed, on the way to the fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regreport.advice.analysis import Analysis
+from regreport.design.batches import OBSERVED, RESPONSE
+from regreport.design.rows import ModelRows
+from regreport.engine.table import Block, column_notes
+from regreport.engine.triangle import Solution
+from regreport.estimators import DEFAULT_METHOD
+from regreport.estimators.frame import ModelFrame
+from regreport.estimators.training import Trainer
+from regreport.inference.covariance import NeweyWest
+from regreport.results.base import Note
+from regreport.wording import count, exact, listed, number
+
+_MOST_RELATIONS = 12
+_COPY_FROM = 0.995
+
+
+def data_notes(frame: ModelFrame, rows: ModelRows) -> Iterator[Note]:
+    spec, census = frame.spec, frame.census
+    yield from spec.table.notes
+    # A cluster's labels are never shown, and neither are notes that quote them.
+    shown = [n for n in spec.used_columns if n != spec.steering.get("cluster") or n in frame.encoding.variables]
+    yield from column_notes([spec.table.columns[name] for name in shown])
+    for name in spec.left_out:
+        if (info := spec.table.columns.get(name)) and info.not_numeric and name not in spec.steering.values():
+            yield Note("warning", f"{name} is mostly numbers, but was left out: {spec.left_out[name]}.")
+    yield from rows.notes
+    if constant := [variable.name for variable in frame.constant]:
+        yield Note("info", f"Left out for being constant in the rows used: {listed(constant, 12)}.")
+    for name, lookup in frame.encoding.lookups.items():
+        variable, rows_at = frame.encoding.variables[name], census.level_rows[name]
+        reference, common = int(rows_at[lookup == 0][0]), int(rows_at.argmax())
+        if variable.levels and reference < min(census.n / 20, rows_at[common] / 5, 100):
+            better = f"{variable.expression.column}={variable.levels[lookup[common]]}"
+            text = (
+                f"The reference level of {name}, {variable.levels[0]}, has only {count(reference, 'row')}, so "
+                f'comparisons with it are imprecise. --reference "{better}" compares with the commonest.'
+            )
+            yield Note("info", text)
+        if why := spec.category_info(variable).not_numeric:
+            yield Note("info", f"{name} is read as categories, since {why}.")
+    if classes := spec.response.classes:
+        yield Note(
+            "info",
+            f"The event is {spec.target} = {classes[1]}, against {classes[0]}. --event changes that.",
+        )
+    elif zeros := frame.design.blocks.summarise(_zero_targets) if _may_hold_zero(frame) else 0:
+        yield Note("info", f"{spec.target} is zero in {count(zeros, 'row')}, where MAPE is undefined.")
+
+
+def _may_hold_zero(frame: ModelFrame) -> bool:
+    extent = frame.census.extents.get(OBSERVED) or frame.census.extents[RESPONSE]
+    return extent.low <= 0 <= extent.high
+
+
+def _zero_targets(block: Block) -> int:
+    return int(np.count_nonzero(block.columns.get(OBSERVED, block.columns[RESPONSE]) == 0))
+
+
+def relations(trainer: Trainer, solution: Solution) -> dict[int, str]:
+    """Each aliased column's exact relation with earlier ones, as an equation."""
+    names, found = trainer.design.encoding.names, dict[int, str]()
+    for j in np.setdiff1d(trainer.all_columns, solution.columns).tolist():
+        if len(found) >= _MOST_RELATIONS:
+            found[j] = f"{names[j]} is an exact combination of other columns"
+            continue
+        constant, slopes = solution.relation(j)
+        parts = [exact(constant, 7)] if constant or not slopes else []
+        parts += [
+            f"{exact(m, 6)} × {names[i]}".removeprefix("1 × ").replace("-1 × ", "-", m < 0) for i, m in slopes.items()
+        ]
+        shown = " + ".join(parts[:7]).replace("+ -", "- ") + (f" + {len(parts) - 7:,} more" if len(parts) > 7 else "")
+        found[j] = f"{names[j]} = {shown}"
+    return found
+
+
+def model_notes(analysis: Analysis, aliased: dict[int, str]) -> Iterator[Note]:
+    frame, evidence, validation = analysis.frame, analysis.evidence, analysis.validation
+    spec, options = frame.spec, frame.spec.options
+    for relation in list(aliased.values())[:_MOST_RELATIONS]:
+        yield Note("info", f"{relation}, exactly. That column adds nothing, and has no estimate.")
+    if len(aliased) > _MOST_RELATIONS:
+        yield Note(
+            "info", f"{count(len(aliased) - _MOST_RELATIONS, 'more column')} are exact combinations of others too."
+        )
+    yield from _copies(frame, analysis.trainer)
+    if evidence and evidence.fit.perfect:
+        yield Note(
+            "warning", f"The fit is perfect: the predictors give {spec.target} exactly. Was it computed from them?"
+        )
+    if evidence and evidence.exact.rows.count and frame.traits.has_inference:
+        text = (
+            f"Leverage is 1 in {evidence.origin.rows_text(evidence.exact.rows)}: "
+            "the fit passes through such a row "
+            "whatever its value. Robust errors give it an average variance."
+        )
+        yield Note("info", text)
+    if evidence and evidence.exact.rows.count and options.no_row_data:
+        yield Note("warning", "Some coefficients rest on one row each, and reveal its target despite --no-row-data.")
+    yield from (Note("warning", text) for text in analysis.leaks)
+    if validation.rows_not_scored:
+        text = (
+            f"{count(validation.rows_not_scored, 'held-out row')} had a level that no training row had, and so could "
+            "not be predicted. The held-out figures leave such rows out."
+        )
+        yield Note("warning" if validation.rows_not_scored > analysis.rows.n * options.repeats / 100 else "info", text)
+    if frame.census.n < analysis.rows.n:
+        yield Note("info", f"The coefficients come from the {frame.census.n:,} training rows alone.")
+    if (
+        validation.splits
+        and min(split.train.n for split in validation.splits) <= frame.coefficients
+        and options.method == DEFAULT_METHOD
+    ):
+        yield Note("warning", "Some splits have no more training rows than coefficients, so their errors mean little.")
+    yield from _method_notes(analysis)
+
+
+def _copies(frame: ModelFrame, trainer: Trainer) -> Iterator[Note]:
+    triangle, names = trainer.triangle, frame.encoding.names
+    correlations = (
+        triangle.r[1:, -1] @ triangle.r[1:, :-1] / triangle.weight / triangle.spreads[:-1] / triangle.spreads[-1]
+    )
+    for j in (
+        np.flatnonzero((np.abs(correlations) >= _COPY_FROM) & (triangle.spreads[:-1] > 0))[:3] if len(names) > 2 else ()
+    ):
+        text = (
+            f"{names[j]} looks like a copy of {frame.spec.target} (correlation {number(correlations[j])}). If it would "
+            "not be known when predicting, leave it out with --drop."
+        )
+        yield Note("warning", text)
+
+
+def _method_notes(analysis: Analysis) -> Iterator[Note]:
+    frame, options = analysis.frame, analysis.frame.spec.options
+    if frame.traits.selects:
+        text = "The same rows chose these terms, so their p-values and intervals are descriptive and too optimistic."
+        yield Note("info", text + (" Those from the test rows are honest." if analysis.test_rows else ""))
+    elif not frame.traits.has_inference:
+        yield Note(
+            "info", f"A {options.method} fit has no p-values. The checks describe the plain fit of the terms it kept."
+        )
+    if frame.traits.relative:
+        yield Note("info", "Minimising MAPE favours low predictions; a positive ME shows by how much.")
+    if frame.spec.response.transform:
+        text = (
+            f"Predictions and their errors are in the units of {frame.spec.target}, "
+            "corrected for the bias of transforming back."
+        )
+        yield Note("info", text)
+    if frame.se == "hac":
+        order = f"{frame.spec.steering['time']} order" if options.time else "file order"
+        yield Note("info", f"The HAC standard errors use {count(NeweyWest(frame.census.n).lags, 'lag')}, in {order}.")
+    if frame.traits.has_inference and len(frame.cluster_columns(frame.encoding)):
+        name = frame.spec.steering["cluster"]
+        yield Note("info", f"Each level of {name} is a single cluster, so its clustered error gives no valid test.")
+    if frame.clusters and frame.clusters < 20 and frame.traits.has_inference:
+        yield Note("warning", f"With only {frame.clusters} clusters, clustered standard errors tend to be too small.")
+    if options.time and not analysis.validation.splits:
+        yield Note(
+            "info", "Leave-one-out lets a row's future help to predict it. --cv or --window tests in time order."
+        )
+    if options.time and options.cluster and analysis.validation.splits:
+        yield Note("info", "The splits follow time, so a cluster can have rows on both sides.")

@@ -1,0 +1,54 @@
+"""Linear regression: a quantity with normal errors."""
+
+import numpy as np
+
+from regreport.design.specification import Specification
+from regreport.engine.summaries import Array
+from regreport.families.base import Family, direction
+from regreport.families.targets import as_event, as_numbers
+from regreport.wording import number, percent
+
+
+class Linear(Family):
+    name = "linear"
+    predicts = "number"
+    metrics = ("rmse", "mse", "mae", "mape", "r2")
+    checks = ("linearity", "normality", "constant_variance", "independence", "collinearity", "influence")
+    estimates_dispersion = True
+    least_squares = True
+
+    @classmethod
+    def code_response(cls, spec: Specification) -> Specification:
+        return as_numbers(spec) if spec.table.columns[spec.target].kind == "numeric" else as_event(spec)
+
+    def link(self, mean: Array) -> Array:
+        return mean
+
+    def mean(self, eta: Array, bias: Array | float = 0.0) -> Array:
+        return transform.mean(eta, np.asarray(bias)) if (transform := self.response.transform) else eta
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        squares: Array = (y - eta) ** 2
+        return squares
+
+    def working(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        return np.ones(eta.shape), y - eta
+
+    @property
+    def modelled(self) -> str:
+        name, classes = self.response.name, self.response.classes
+        return f"the chance of {name} being {classes[1]}" if classes else name
+
+    def outcome(self, change: float) -> str:
+        response, size = self.response, number(abs(change))
+        if response.classes:
+            chance = f"a chance of {response.target} being {response.classes[1]}"
+            return f"{chance} that is {number(100 * abs(change), 3)} points {direction(change)}"
+        name = response.name
+        if response.transform and (function := response.variable.expression.op) != "sqrt":
+            name = response.target if function == "log" else f"({response.target} + 1)"
+            size = percent(abs(np.expm1(min(change, 700))))
+        return f"{'an' if name[:1].lower() in 'aeio' else 'a'} {name} {size} {direction(change)}"
+
+
+FAMILY = Linear

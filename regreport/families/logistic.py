@@ -1,0 +1,75 @@
+"""Logistic regression: the log-odds of an event.
+
+The arithmetic is our own, since statsmodels' Binomial clips the far tails, in which separated data lie.
+"""
+
+import numpy as np
+from scipy import special
+
+from regreport.design.specification import Specification
+from regreport.engine.summaries import Array
+from regreport.families.base import Family, direction
+from regreport.families.targets import as_event
+from regreport.wording import number, percent
+
+
+class Logistic(Family):
+    name = "logistic"
+    predicts = "event"
+    metrics = ("log_loss", "auc", "brier", "accuracy")
+    checks = ("separation", "linearity", "calibration", "events", "independence", "collinearity", "influence")
+    effect_scale = "log-odds"
+    ratio = "odds_ratio"
+    extreme = 12.0
+
+    @classmethod
+    def code_response(cls, spec: Specification) -> Specification:
+        return as_event(spec)
+
+    def link(self, mean: Array) -> Array:
+        log_odds: Array = special.logit(np.clip(mean, 1e-9, 1 - 1e-9))
+        return log_odds
+
+    def mean(self, eta: Array, bias: Array | float = 0.0) -> Array:
+        probabilities: Array = special.expit(eta)
+        return probabilities
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        against = (1 - 2 * y) * eta
+        deviances: Array = 2 * (np.log1p(np.exp(-np.abs(against))) + np.maximum(against, 0))
+        return deviances
+
+    def working(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        signs = 2 * y - 1
+        odds = np.exp(np.clip(-signs * eta, -300, 300))
+        # The chance of the outcome that did not happen.
+        missed = odds / (1 + odds)
+        return missed / (1 + odds), signs * missed
+
+    def deviances_and_scores(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        # In place, since a large fit spends most of its time here.
+        signs = 2 * y - 1
+        eta *= -signs
+        odds = np.exp(np.minimum(eta, 700, out=eta), out=eta)
+        inverse = odds + 1
+        scores = np.divide(odds, inverse, out=odds)
+        scores *= signs
+        deviances = np.log(inverse, out=inverse)
+        deviances *= 2
+        return deviances, scores
+
+    def losses(self, y: Array, eta: Array) -> Array:
+        return self.deviances(y, eta) / 2
+
+    @property
+    def modelled(self) -> str:
+        return f"the log-odds of {self.response.target} being {self.response.classes[1]}"
+
+    def outcome(self, change: float) -> str:
+        odds, ratio = f"odds of {self.response.target} being {self.response.classes[1]}", np.exp(min(change, 700))
+        if ratio >= 2:
+            return f"{number(ratio, 3)} times the {odds}"
+        return f"{percent(abs(np.expm1(change)))} {direction(change)} {odds}"
+
+
+FAMILY = Logistic

@@ -1,0 +1,92 @@
+"""Which family a target gets, and the ways in which families code their targets."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from regreport.design.response import Response
+from regreport.design.specification import Specification, odd_cells_advice
+from regreport.engine.names import folded, resolve_level
+from regreport.engine.table import ColumnInfo
+from regreport.errors import InputError
+from regreport.families import FamilyName, family_named
+from regreport.families.base import Family
+from regreport.wording import listed, quoted
+
+_POSITIVE = ("+ yes y true t positive pos success pass passed present on win won ja oui si sí 예 네 유 있음").split()  # noqa: SIM905
+_NEGATIVE = ("no", "n", "not", "non", "none", "false", "f", "negative", "neg", "nein", "아니오", "아니요", "무", "없음")
+
+
+def with_family(spec: Specification) -> tuple[Specification, Family]:
+    info, name = spec.table.columns[spec.target], quoted(spec.target)
+    if not info.present:
+        raise InputError(f"The target {name} has no values.")
+    if len(info.levels) == 1 or info.low == info.high:
+        raise InputError(f"The target {name} is constant, so there is nothing to explain.")
+    family = family_named(spec.options.family or _usual_family(spec, info))
+    spec = family.code_response(spec)
+    return spec, family(spec.response, spec.options.threshold)
+
+
+def _usual_family(spec: Specification, info: ColumnInfo) -> FamilyName:
+    # Among a handful of rows, a quantity can have only two values by chance.
+    by_chance = info.kind == "numeric" and info.present < 5 and (info.low, info.high) != (0, 1)
+    binary = (info.two_valued and not by_chance) or spec.options.event is not None
+    return "logistic" if binary and spec.response.variable.expression.op == "column" else "linear"
+
+
+def as_numbers(spec: Specification) -> Specification:
+    if spec.options.event is not None:
+        raise InputError("--event names an outcome of a logistic model, and this one is linear.")
+    for info in (spec.table.columns[name] for name in spec.response.variable.expression.columns):
+        if info.kind != "numeric":
+            raise InputError(f"{spec.response.name} needs numbers, but {quoted(info.name)} holds something else.")
+    return spec
+
+
+def as_event(spec: Specification) -> Specification:
+    info, variable = spec.table.columns[spec.target], spec.response.variable
+    if variable.expression.op != "column" or info.kind == "text" or not (info.two_valued or spec.options.event):
+        raise InputError(_why_no_event(spec, info))
+    table = spec.table.as_categorical(spec.target)
+    levels = table.columns[spec.target].levels
+    event = _event(levels, spec.options.event)
+    rest = next(level for level in levels if level != event) if len(levels) == 2 else f"not {event}"
+    codes = np.array([level == event for level in levels], float)
+    return replace(spec, table=table, response=Response(msgspec.structs.replace(variable, levels=(rest, event)), codes))
+
+
+def _why_no_event(spec: Specification, info: ColumnInfo) -> str:
+    name = quoted(info.name)
+    if spec.formula.response.expression.op != "column":
+        return f"{spec.formula.response.name} needs numbers and a linear model."
+    if info.not_numeric:
+        return f"In the target {name}, {info.not_numeric}. {odd_cells_advice(info)}"
+    if info.kind == "numeric":
+        return (
+            f"Logistic regression needs a target with 2 values, but {name} has "
+            "more. Leave out --family if it is a quantity."
+        )
+    if info.kind == "categorical":
+        return (
+            f"The target must be numbers or have 2 values, but {name} has {len(info.levels):,} "
+            f"({listed(map(quoted, info.levels), 4)}). --event VALUE sets one against the rest."
+        )
+    return (
+        f"The target must be numbers or have 2 values, but {name} holds "
+        f"{'dates' if info.kind == 'date' else 'free text'}."
+    )
+
+
+def _event(levels: tuple[str, ...], given: str | None) -> str:
+    if given is not None:
+        return resolve_level(given, levels, "target value")
+    positive = [level for level in levels if folded(level) in _POSITIVE]
+    # The opposite of "No" or "Not churned" is the event, whatever it is called. M and F are neither.
+    negative = [
+        level for level in levels if folded(level).replace("-", " ").partition(" ")[0] in _NEGATIVE and len(level) > 1
+    ]
+    if not positive and len(negative) == 1:
+        positive = [level for level in levels if level not in negative]
+    return positive[0] if len(positive) == 1 else levels[-1]

@@ -1,0 +1,1 @@
+"""How sure a fit is: covariances, tests, and what single rows do to it."""

@@ -1,0 +1,65 @@
+"""The report's table of coefficients."""
+
+from typing import Any
+
+import numpy as np
+
+from regreport.design.encoding import Encoding
+from regreport.engine.summaries import Array
+from regreport.engine.triangle import uncentred
+from regreport.estimators.fit import Fit
+from regreport.estimators.frame import ModelFrame
+from regreport.estimators.training import Trainer
+from regreport.inference.covariance import Covariance
+from regreport.inference.effects import effect_scales, marginal_effects
+from regreport.inference.tests import estimates, standard_errors, two_sided
+from regreport.results.codec import as_read_back
+from regreport.results.report import Coefficient, Term
+
+
+def tested_coefficients(frame: ModelFrame, fit: Fit, cov: Covariance, hc3: Covariance) -> list[Coefficient]:
+    table = estimates(fit, cov, frame.spec.options.alpha)
+    robust = np.where(np.isnan(table.estimate), np.nan, standard_errors(fit, hc3))
+    columns = {
+        "std_error": table.std_error,
+        "statistic": table.statistic,
+        "p_value": table.p_value,
+        "ci_low": table.low,
+        "ci_high": table.high,
+        "hc3_std_error": robust,
+        "hc3_p_value": two_sided(table.estimate / np.where(robust > 0, robust, np.nan), hc3.df),
+    }
+    for key in ("statistic", "p_value", "ci_low", "ci_high"):
+        columns[key][frame.cluster_columns(fit.encoding)] = np.nan
+    if ratio := fit.family.ratio:
+        columns |= {f"{ratio}_low": np.exp(table.low), f"{ratio}_high": np.exp(table.high)}
+    return _coefficients(frame, fit.trainer, fit.params, table.estimate, columns)
+
+
+def untested_coefficients(frame: ModelFrame, trainer: Trainer, params: Array) -> list[Coefficient]:
+    """Estimates alone, for the methods that have no standard errors."""
+    own_units = uncentred(params, trainer.design.encoding.centre)
+    if not frame.traits.penalises:
+        own_units[np.setdiff1d(trainer.all_columns, trainer.triangle.solve(trainer.all_columns).columns)] = np.nan
+    return _coefficients(frame, trainer, params, own_units, {})
+
+
+def _coefficients(
+    frame: ModelFrame, trainer: Trainer, params: Array, values: Array, columns: dict[str, Array]
+) -> list[Coefficient]:
+    encoding, family = trainer.design.encoding, trainer.family
+    columns = {**columns, "estimate": values, "standardized": values * effect_scales(family, trainer.triangle)}
+    if family.ratio:
+        columns[family.ratio] = np.exp(values)
+    if family.predicts == "event":
+        effects = marginal_effects(family, encoding, params, frame.sample)
+        columns["marginal_effect"] = np.where(np.isnan(values), np.nan, 100 * effects)
+    figures: list[dict[str, Any]] = [{key: c[j] for key, c in columns.items()} for j in range(len(values))]
+    return [
+        as_read_back(Coefficient(encoding.names[j], encoding.term_of[j], **figures[j]))
+        for j in trainer.all_columns.tolist()
+    ]
+
+
+def untested_terms(encoding: Encoding, params: Array) -> list[Term]:
+    return [Term(name, int(np.count_nonzero(params[span]))) for name, span in encoding.spans.items()]

@@ -1,0 +1,140 @@
+"""What a fit leaves unexplained in each row, and the one pass that gathers every sum of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from regreport.design.batches import Batch
+from regreport.engine.matrix import Matrix
+from regreport.engine.summaries import Additive, Array
+from regreport.engine.table import Block
+from regreport.estimators.fit import Fit
+from regreport.estimators.orthonormal import Orthonormal
+from regreport.families.base import Family
+from regreport.families.parameters import Parameters
+
+# A row with less than this left below a leverage of 1 is fitted exactly whatever its value.
+_ROOM = 1e-11
+# A column adds nothing if this little of its squared length is left.
+NO_RANK = 1e-9
+FIT, RESIDUAL, LEVERAGE, COOK = "\2f", "\2e", "\2h", "\2d"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Residuals:
+    """Works out the `Rows` of any batch. It holds no rows, so it can travel to them."""
+
+    family: Family
+    parameters: Parameters
+    params: Array
+    orthonormal: Orthonormal
+    sigma: float
+    rank: int
+    eta_centre: float
+    eta_scale: float
+
+    @staticmethod
+    def of(fit: Fit) -> "Residuals":
+        triangle, centred = fit.trainer.triangle, fit.solution.has_intercept
+        spread = np.linalg.norm(triangle.r[int(centred) :, 1:-1] @ fit.params[1:]) / np.sqrt(triangle.weight)
+        return Residuals(
+            family=fit.family,
+            parameters=fit.trainer.parameters,
+            params=fit.params,
+            orthonormal=fit.orthonormal,
+            sigma=np.sqrt(fit.dispersion) or 1.0,
+            rank=max(fit.solution.rank, 1),
+            eta_centre=float(triangle.means[:-1] @ fit.params) if centred else 0.0,
+            eta_scale=float(spread) or 1.0,
+        )
+
+    def __call__(self, batch: Batch) -> "Rows":
+        eta = self.parameters.eta(batch, self.params)
+        information, scores = self.family.working(batch.y, eta)
+        root_weights, pearson = None, scores
+        if batch.weights is not None or not self.family.least_squares:
+            root_weights = np.sqrt(information * batch.weights_or_ones)
+            pearson = scores / information * root_weights
+        q = self.orthonormal.rows(batch.x, root_weights)
+        leverage = self.orthonormal.inner(q, q)
+        free = leverage < 1 - _ROOM
+        errors = np.where(free, pearson / self.sigma, 0.0)
+        deleted = errors / np.where(free, 1 - leverage, 1.0)
+        return Rows(self, batch, eta, root_weights, q, np.where(free, leverage, 1.0), errors, deleted)
+
+    def on(self, block: Block) -> "Rows":
+        return self(Batch(self.parameters.encoding.matrix(block), block))
+
+
+@dataclass(frozen=True)
+class Rows:
+    model: Residuals
+    batch: Batch
+    eta: Array
+    root_weights: Array | None
+    # The weighted rows, in orthonormal columns. Times `errors` they are the scores.
+    q: Matrix
+    leverage: Array
+    # Pearson residuals, in units of their standard deviation.
+    errors: Array
+    # The error that the row would have if it were left out of the fit.
+    deleted: Array
+
+    @cached_property
+    def fitted(self) -> Array:
+        """The linear predictor, standardized."""
+        return (self.eta - self.model.eta_centre) / self.model.eta_scale
+
+    @property
+    def left_out(self) -> Array:
+        """The linear predictor without the row itself: exact for least squares, and else one Newton step."""
+        shift: Array = self.leverage * self.deleted * self.model.sigma
+        return self.eta - (shift if self.root_weights is None else shift / self.root_weights)
+
+    def block(self) -> Block:
+        added = {FIT: self.eta, RESIDUAL: self.errors, LEVERAGE: self.leverage}
+        added[COOK] = self.deleted**2 * self.leverage / self.model.rank
+        return replace(self.batch.block, columns={**self.batch.block.columns, **added})
+
+    def products(self, *columns: Array) -> "Products":
+        stacked = np.array(columns)
+        return Products(stacked @ stacked.T, self.q.transposed_times(stacked.T))
+
+
+@dataclass(frozen=True)
+class Products(Additive):
+    """Cross-products of some auxiliary columns with each other and with the model's."""
+
+    own: Array
+    with_model: Array
+
+    def unexplained(self, fit: Fit) -> Array:
+        """The cross-products of what the model's columns leave of them."""
+        explained = fit.orthonormal.expand(self.with_model)
+        left: Array = self.own - explained.T @ explained
+        return left
+
+    def added(self, response: int, extra: Sequence[int], products: Array) -> tuple[float, int]:
+        """How much of one column's sum of squares in `products` some others explain, and how many of those count."""
+        products, gained, rank = products.copy(), 0.0, 0
+        for j in extra:
+            if products[j, j] > NO_RANK * self.own[j, j]:
+                gained, rank = gained + products[j, response] ** 2 / products[j, j], rank + 1
+                products -= np.outer(products[j], products[j]) / products[j, j]
+        return gained, rank
+
+
+Summarisers = Mapping[str, Callable[[Rows], Any]]
+
+
+def over_rows(fit: Fit, summarisers: Summarisers) -> dict[str, Any]:
+    residuals = Residuals.of(fit)
+
+    def summarise(batch: Batch) -> dict[str, Any]:
+        rows = residuals(batch)
+        return {name: summariser(rows) for name, summariser in summarisers.items()}
+
+    return fit.design.summarise(summarise)

@@ -1,0 +1,121 @@
+"""Tests of coefficients and of terms. statsmodels fits the reduced rows, which gives the full data's table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from regreport.engine.summaries import Array
+from regreport.engine.triangle import quadratic_form, uncentred, upper_factor
+from regreport.estimators.fit import Fit
+from regreport.estimators.likelihood import MaximumLikelihood
+from regreport.estimators.training import Goodness
+from regreport.inference.covariance import Covariance
+from regreport.results.report import Term
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One value for each column of the encoding, in the data's own units; NaN for an aliased column."""
+
+    estimate: Array
+    std_error: Array
+    statistic: Array
+    p_value: Array
+    low: Array
+    high: Array
+
+
+def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
+    from statsmodels.regression.linear_model import OLS
+
+    solution, centre = fit.solution, fit.encoding.centre
+    columns, table = solution.columns, np.full((6, len(centre)), np.nan)
+    if not solution.rank:
+        return Estimates(*table)
+    lengths = np.linalg.norm(solution.r, axis=0)
+    # The response's centre stays out of the solver, where it would cost the slopes digits.
+    shift = np.where(columns == 0, solution.triangle.y_centre, 0.0)
+    projected = solution.qty if fit.family.least_squares else solution.r @ fit.params[columns]
+    model = OLS(
+        np.append(projected, np.sqrt(fit.dispersion * fit.df_resid)),
+        np.vstack([solution.r / lengths, np.zeros(solution.rank)]),
+        hasconst=False,
+    )
+    # The rows stand for many more. Robust errors bring their own degrees of freedom, and need no others.
+    model.df_resid, model.df_model = cov.df or fit.df_resid, solution.rank
+    results = model.fit()
+    contrasts = uncentred(np.diag(1 / lengths), centre[columns])
+    scaled_root = cov.root[columns] * lengths[:, None]
+    robust = None if cov.kind == "classical" else scaled_root @ scaled_root.T
+    test = results.t_test((contrasts, -shift), cov_p=robust, use_t=cov.df is not None)
+    low, high = test.conf_int(alpha).T + shift
+    table[:, columns] = [np.ravel(row) for row in (test.effect + shift, test.sd, test.tvalue, test.pvalue, low, high)]
+    if fit.perfect:
+        table[1, columns], table[2:4], table[4:] = 0.0, np.nan, table[0]
+    return Estimates(*table)
+
+
+def standard_errors(fit: Fit, cov: Covariance) -> Array:
+    errors: Array = np.linalg.norm(uncentred(cov.root, fit.encoding.centre), axis=1)
+    return errors
+
+
+def two_sided(statistic: Array, df: float | None) -> Array:
+    p_values: Array = 2 * (special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic)))
+    return p_values
+
+
+def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float, float]:
+    """The test of some columns in a model that leaves out the `given` ones: F, or chi-squared with no `df`."""
+    both = np.concatenate([columns, given])
+    if fit.perfect or not len(columns):
+        return np.nan, np.nan
+    statistic = quadratic_form(cov.root[both], fit.params[both]) - quadratic_form(cov.root[given], fit.params[given])
+    if cov.df is None:
+        return statistic, float(special.chdtrc(len(columns), statistic))
+    return statistic / len(columns), float(special.fdtrc(len(columns), cov.df, statistic / len(columns)))
+
+
+def term_tests(fit: Fit, cov: Covariance) -> list[Term]:
+    """Type II: each term is tested after all others but those that contain it."""
+    contains = fit.encoding.subterms
+    own = {term: fit.term_columns(term) for term in contains}
+    above = {term: np.zeros(0, int) for term in contains}
+    for term, smaller in contains.items():
+        for subterm in smaller:
+            above[subterm] = np.append(above[subterm], own[term])
+    tested = [term for term in contains if len(own[term])]
+    if isinstance(fit.trainer, MaximumLikelihood) and cov.kind == "classical":
+        tests = dict(
+            zip(tested, _likelihood_ratios(fit, fit.trainer, [(own[t], above[t]) for t in tested]), strict=True)
+        )
+    else:
+        tests = {term: wald(fit, cov, own[term], above[term]) for term in tested}
+    return [
+        Term(term, len(own[term]), *tests[term], gvif(fit, own[term])) if term in tests else Term(term, 0)
+        for term in contains
+    ]
+
+
+def _likelihood_ratios(
+    fit: Fit, trainer: MaximumLikelihood, terms: list[tuple[Array, Array]]
+) -> list[tuple[float, float]]:
+    columns = fit.solution.columns
+    larger = [np.setdiff1d(columns, above) for _, above in terms]
+    smaller = [np.setdiff1d(kept, own) for kept, (own, _) in zip(larger, terms, strict=True)]
+    return [
+        trainer.test(Goodness(deviance, len(without)), Goodness(trainer.maximum(kept).deviance, len(kept)))
+        for deviance, without, kept in zip(trainer.deviances(columns, smaller), smaller, larger, strict=True)
+    ]
+
+
+def gvif(fit: Fit, columns: Array) -> float:
+    """The generalised variance inflation triangle: how much larger the other columns make these ones' joint variance.
+
+    Fox and Monette (1992).
+    """
+    solution = fit.solution
+    alone = solution.r[int(solution.has_intercept) :, np.searchsorted(solution.columns, columns)]
+    logs = (np.log(np.abs(np.diag(upper_factor(part)))).sum() for part in (alone, solution.root[columns].T))
+    return float(np.exp(min(2 * sum(logs), 700)))

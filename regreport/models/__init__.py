@@ -1,1 +1,0 @@
-"""Estimators, and the sums over rows that they need."""

@@ -1,1 +1,0 @@
-"""The data behind each plot. Drawing is left to render/."""

@@ -1,0 +1,156 @@
+"""Prediction errors as mergeable sums. Each holds several models at once, one for each row of predictions."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from regreport.design.batches import Batch
+from regreport.engine.summaries import Additive, Array, Tally
+from regreport.estimators.frame import ModelFrame
+from regreport.families.base import Family
+from regreport.families.parameters import Parameters
+from regreport.results.report import Confusion, Metrics
+
+# Beyond this many rows, linear predictors are rounded so that ranking them takes flat memory. AUC moves by about 1e-7.
+EXACT_RANK_ROWS = 200_000
+# Where a baseline is scored beside the models, it comes last.
+BASELINE = -1
+
+
+@dataclass(frozen=True)
+class Worst:
+    """Each model's largest loss on one row, and that row."""
+
+    loss: Array
+    row: Array
+
+    @staticmethod
+    def of(losses: Array, rows: Array) -> "Worst":
+        at = losses.argmax(axis=1)
+        return Worst(losses[np.arange(len(losses)), at], rows[at])
+
+    def __add__(self, other: "Worst") -> "Worst":
+        return Worst(np.maximum(self.loss, other.loss), np.where(other.loss > self.loss, other.row, self.row))
+
+
+@dataclass(frozen=True)
+class Errors(Additive, ABC):
+    n: int
+    weight: float
+    loss: Array
+    worst: Worst
+
+    @abstractmethod
+    def metrics(self, model: int = 0) -> Metrics: ...
+
+
+@dataclass(frozen=True)
+class NumberErrors(Errors):
+    signed: Array
+    absolute: Array
+    relative: Array
+    zeros: int
+    deviations: float
+    squared_deviations: float
+
+    @staticmethod
+    def of(y: Array, predicted: Array, weights: Array, rows: Array, centre: float) -> "NumberErrors":
+        errors, deviations = y - predicted, y - centre
+        absolute, squared = np.abs(errors), errors**2 * weights
+        return NumberErrors(
+            n=len(y),
+            weight=weights.sum(),
+            loss=squared.sum(axis=1),
+            worst=Worst.of(squared, rows),
+            signed=errors @ weights,
+            absolute=absolute @ weights,
+            relative=absolute @ (weights / np.abs(y)),
+            zeros=len(y) - int(np.count_nonzero(y)),
+            deviations=float(deviations @ weights),
+            squared_deviations=float(deviations**2 @ weights),
+        )
+
+    def metrics(self, model: int = 0) -> Metrics:
+        mse = self.loss[model] / self.weight
+        total = self.squared_deviations - self.deviations**2 / self.weight
+        return Metrics(
+            self.n,
+            me=self.signed[model] / self.weight,
+            mae=self.absolute[model] / self.weight,
+            mape=None if self.zeros else 100 * self.relative[model] / self.weight,
+            mse=mse,
+            rmse=np.sqrt(mse),
+            r2=1 - self.loss[model] / total if total > 1e-12 * self.squared_deviations else None,
+        )
+
+
+@dataclass(frozen=True)
+class EventErrors(Errors):
+    squared: Array
+    events: float
+    # The weight of the events, and of the other rows, that are predicted to be events.
+    flagged: Array
+    # For each model and each distinct linear predictor, the weight of the events and of the other rows.
+    ranks: tuple[Tally, ...]
+
+    @staticmethod
+    def of(family: Family, y: Array, eta: Array, weights: Array, rows: Array, exact: bool) -> "EventErrors":
+        losses, p = family.losses(y, eta) * weights, family.mean(eta)
+        outcomes = np.column_stack([weights * y, weights * (1 - y)])
+        # Rounding keeps rows that tie in theory tied.
+        keys = np.round(eta, 11) if exact else np.round(np.clip(eta, -40, 40) * 1024) / 1024
+        return EventErrors(
+            n=len(y),
+            weight=weights.sum(),
+            loss=losses.sum(axis=1),
+            worst=Worst.of(losses, rows),
+            squared=(y - p) ** 2 @ weights,
+            events=outcomes[:, 0].sum(),
+            flagged=(p >= family.threshold) @ outcomes,
+            ranks=tuple(Tally(row, outcomes) for row in keys),
+        )
+
+    def metrics(self, model: int = 0) -> Metrics:
+        events, others = self.ranks[model].items()[1].T
+        pairs = events.sum() * others.sum()
+        # The baseline ranks nothing, though its rate differs a little from one split to the next.
+        auc = 0.5 if model == BASELINE else events @ (np.cumsum(others) - others / 2) / pairs
+        hits, false_alarms = self.flagged[model]
+        rejections = self.weight - self.events - false_alarms
+        return Metrics(
+            self.n,
+            log_loss=self.loss[model] / self.weight,
+            auc=auc if pairs else None,
+            brier=self.squared[model] / self.weight,
+            accuracy=(hits + rejections) / self.weight,
+            confusion=Confusion(hits, false_alarms, self.events - hits, rejections),
+        )
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """Turns linear predictors into the errors that suit the family. It holds no rows, so it can travel to them."""
+
+    family: Family
+    parameters: Parameters
+    # Any value near the target's mean, to keep its sums of squares exact.
+    centre: float
+    rows: int
+
+    @staticmethod
+    def of(frame: ModelFrame) -> "Scoring":
+        census, family = frame.census, frame.family
+        rows = census.n * frame.spec.options.repeats
+        return Scoring(family, family.parameters(frame.encoding), census.observed_sum / census.weight, rows)
+
+    def errors(self, y: Array, eta: Array, bias: Array, weights: Array, rows: Array) -> Errors:
+        if self.family.predicts == "event":
+            return EventErrors.of(self.family, y, eta, weights, rows, self.rows <= EXACT_RANK_ROWS)
+        return NumberErrors.of(y, self.family.mean(eta, bias[:, None]), weights, rows, self.centre)
+
+    def scored(self, batch: Batch, eta: Array, bias: Array, keep: Array | None = None) -> Errors | None:
+        """The errors of each model's linear predictors, on the rows to keep."""
+        rows = slice(None) if keep is None or keep.all() else np.flatnonzero(keep)
+        y, weights = batch.observed[rows], batch.weights_or_ones[rows]
+        return self.errors(y, eta[..., rows], bias, weights, batch.block.rows[rows]) if len(y) else None
