@@ -8,6 +8,8 @@ ROW_BYTES = 32_000_000
 SPLITS = 2_000
 GROUPS = 500
 FORMULA_CHARACTERS = 20_000
+# The size of a column's largest number.
+SMALLEST, LARGEST = 1e-100, 1e100
 
 # These jobs cannot stream, so their size is bounded.
 SPREADSHEET_BYTES = 1_000_000_000

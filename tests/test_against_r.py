@@ -38,16 +38,18 @@ def close(figures, digits):
 
 def agree(report, case, digits):
     lists = {"coefficients": report.coefficients, "terms": report.terms, "influence": report.influence[:3]}
-    for name, rows in lists.items():
-        expected = case.get(name, {})
-        assert {key: [getattr(row, key) for row in rows] for key in expected} == close(expected, digits), name
     records = {"fit": report.fit, "left_out": report.validation.test, "train": report.validation.train}
-    for name, record in records.items():
-        expected = case.get(name, {})
-        assert {key: getattr(record, key) for key in expected} == close(expected, digits), name
     tests = {name: test for check in report.checks for name, test in check.tests.items()}
-    for name, expected in case.get("tests", {}).items():
-        assert {key: getattr(tests[name], key) for key in expected} == close(expected, digits), name
+    # A misspelt part is a KeyError, not a comparison of nothing with nothing.
+    parts = {name: part for name, part in case.items() if name not in ("file", "options", "least", "tests")}
+    parts |= case.get("tests", {})
+    assert parts and all(parts.values())
+    for name, expected in parts.items():
+        if name in lists:
+            found = {key: [getattr(row, key) for row in lists[name]] for key in expected}
+        else:
+            found = {key: getattr((records | tests)[name], key) for key in expected}
+        assert found == close(expected, digits), name
 
 
 @pytest.fixture(params=["whole", "in blocks"])
@@ -97,6 +99,7 @@ def test_absolute_loss_fits_equal_quantreg(case):
 @cases("selection")
 def test_selection_paths_equal_step_add1_and_drop1(case):
     steps = fitted(case).selection.steps
+    assert case["steps"]["term"]
     assert {key: [getattr(step, key) for step in steps] for key in case["steps"]} == close(case["steps"], 7)
 
 

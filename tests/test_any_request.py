@@ -20,12 +20,15 @@ COLUMNS = {
     "rare levels": lambda rng, n: rng.choice(list("pqrs"), n, p=[0.02, 0.9, 0.06, 0.02]),
     "many levels": lambda rng, n: [f"l{i}" for i in rng.integers(40, size=n)],
     "dates": lambda rng, n: np.datetime64("2025-01-01") + rng.integers(200, size=n),
+    "minute": lambda rng, n: rng.normal(size=n) * 10.0 ** -rng.choice([30, 90, 170]),
+    "vast": lambda rng, n: rng.normal(size=n) * 10.0 ** rng.choice([30, 60, 99]),
+    "long ids": lambda rng, n: 10**17 + rng.integers(3, size=n),
     "outlier": lambda rng, n: rng.normal(size=n) + 1e7 * (np.arange(n) == 1),
 }
+NAMES = ["a:b", "log(y)", "(Intercept)", "b[q]", "a^2", "C(a)", "*", "-y", "=1+1", "<b>", "1", "한 글", "`", "x" * 300]
 MODELS = [["-y", "y"]] * 3 + [["-y", "y", "-x", "a,b,c"], ["-y", "y", "-x", "a"]]
-MODELS += [
-    ["-f", text] for text in ("y ~ a*b + c", "log(y) ~ .", "sqrt(y) ~ C(a) + b", "y ~ poly(a, 2) + b:c", "y ~ 1")
-]
+MODELS += [["-f", text] for text in ("y ~ a*b + c", "log(y + 1) ~ .", "sqrt(y) ~ C(a) + b", "y ~ poly(a, 2) + b:c")]
+MODELS += [["-f", text] for text in ("y ~ 1", "exp(y) ~ a + .", "y ~ (1 + a):b + .", "log(y) ~ a/b")]
 METHODS = [[]] * 6 + [["--method", name] for name in ("forward", "backward", "ridge", "lasso", "mae", "mape")]
 METHODS += [
     ["--method", "stepwise", "--criterion", "aic", "--choose", "best"],
@@ -59,18 +62,28 @@ def request(seed):
     def one_of(choices):
         return choices[rng.integers(len(choices))]
 
-    n = one_of([3, 6, 12, 40, 150])
+    n = one_of([3, 6, 12, 40, 40, 80, 80, 150, 150, 150])
     frame = pd.DataFrame({name: one_of(list(COLUMNS.values()))(rng, n) for name in "abc"})
     first = pd.Series(pd.factorize(frame.a, sort=True)[0]) / n
     frame["y"] = one_of(
         [first + rng.random(n), 2 * first, first > first.median(), rng.random(n) < 0.3, rng.poisson(2, n)]
     )
-    options = [*one_of(MODELS), *one_of(METHODS), *one_of(SCHEMES), *one_of(EXTRAS), *one_of(EXTRAS)]
+    if rng.random() < 0.15:
+        frame["y"] = frame.y * 10.0 ** one_of([-170, -90, -20, 20, 90])
+    if rng.random() < 0.3:
+        frame[one_of(NAMES)] = one_of(list(COLUMNS.values()))(rng, n)
+    model, method, extras = one_of(MODELS), one_of(METHODS), [*one_of(EXTRAS), *one_of(EXTRAS)]
+    # Requests that are refused for their options alone would try nothing.
+    options = [*model, *(method if "--se" not in extras else []), *one_of(SCHEMES), *extras]
+    if "(y" in model[1]:
+        frame["y"] = frame.y * 1.0 + rng.random(n)
     steering = {"group": rng.integers(6, size=n), "t": rng.integers(8, size=n), "w": rng.integers(4, size=n)}
+    steering["w"] = steering["w"] * one_of([1, 1, 1, 0.37, 1e-60, 1e60])
     return frame.assign(**{name: values for name, values in steering.items() if name in options}), options
 
 
 def run_request(folder, seed, pages):
+    """Whether it gave a result."""
     frame, options = request(seed)
     path, report = saved(frame, folder), folder / "report.json"
     comparing = seed % 10 == 0 and not {"--method", "--se", "--by", "--require"} & set(options)
@@ -80,12 +93,13 @@ def run_request(folder, seed, pages):
     if done.code == 2:
         assert done.err.startswith("Error: ") and done.err.count("\n") == 1
     elif json.loads(report.read_text())["kind"] == "report":
-        assert "nan" not in done.out.split()
+        assert not {"nan", "inf", "nan%", "1.01e+304"} & set(done.out.split()), options
         predicted = cli("predict", report, path)
         assert predicted.code == 0 and predicted.out.count("\n") == len(frame) + 1, predicted.err
         assert cli("diff", report, report, "--format", "json").json["drifted"] is False
+    return done.code != 2
 
 
-@pytest.mark.parametrize("seed", range(200))
-def test_any_request_ends_cleanly(tmp_path, seed):
-    run_request(tmp_path, seed, pages=seed % 4 == 0)
+@pytest.mark.parametrize("first", range(0, 240, 60))
+def test_any_request_ends_cleanly_and_most_get_a_result(tmp_path, first):
+    assert sum(run_request(tmp_path, seed, pages=seed % 6 == 0) for seed in range(first, first + 60)) > 30

@@ -74,3 +74,24 @@ def test_a_trivial_departure_passes_however_significant():
 def test_a_square_beside_its_base_is_no_collinearity():
     frame = simulated(300, 0).assign(a=lambda f: f.a + 50)
     assert statuses(regreport.fit(frame, formula="y ~ a + I(a^2) + b"))["collinearity"] == "pass"
+
+
+def binary(n, seed, log_odds):
+    frame = simulated(n, seed)
+    return frame.assign(y=np.random.default_rng(seed).logistic(size=n) < log_odds(frame))
+
+
+BINARY_VIOLATIONS = {
+    "linearity": lambda seed: binary(1000, seed, lambda f: f.a + 0.7 * f.c**2 - 1),
+    "calibration": lambda seed: binary(2000, seed, lambda f: np.where(f.a > 0.8, 1.5, np.where(f.a > -0.8, -2, -0.5))),
+    "events": lambda seed: binary(300, seed, lambda f: np.where(f.index < 8, 99, -99)),
+}
+
+
+@pytest.mark.parametrize("check", BINARY_VIOLATIONS)
+def test_a_planted_violation_of_a_binary_model_fails_its_own_check(check):
+    found = [
+        check_of(regreport.fit(BINARY_VIOLATIONS[check](seed), target="y", drop="day"), check) for seed in range(5)
+    ]
+    assert [each.status for each in found] == ["fail"] * 5
+    assert all(each.advice for each in found)

@@ -2,20 +2,24 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from regreport.checks.evidence import Evidence, gather_evidence
 from regreport.design.batches import Design
 from regreport.design.rows import ModelRows, model_rows
-from regreport.design.specification import specify
+from regreport.design.specification import Specification, specify
 from regreport.engine.summaries import Array
 from regreport.engine.table import Table
 from regreport.engine.triangle import upper_factor
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD
 from regreport.estimators.fit import Fit
-from regreport.estimators.frame import ModelFrame, model_frame, why_unfit
+from regreport.estimators.frame import ModelFrame, alone_in_their_level, model_frame, why_unfit
 from regreport.estimators.methods import Method
 from regreport.estimators.training import Trainer
+from regreport.families.base import Family
 from regreport.families.targets import with_family
+from regreport.inference.residuals import LEVERAGE
 from regreport.options import Options
 from regreport.progress import announce
 from regreport.results.report import Validation
@@ -37,6 +41,11 @@ class Analysis:
     tuned: Tuned | None = None
     test_rows: Design | None = None
     leaks: tuple[str, ...] = ()
+    splits_converged: bool = True
+
+    @property
+    def converged(self) -> bool:
+        return self.reported[0].converged and (not self.tuned or self.tuned.converged)
 
     @property
     def tested(self) -> Evidence | None:
@@ -54,20 +63,35 @@ class Analysis:
 
 def analyse(table: Table, options: Options) -> Analysis:
     spec, family = with_family(specify(table, options))
-    rows = model_rows(spec)
+    revealing = np.zeros(0, np.int64)
+    while True:
+        analysis = _analysis(spec, family, model_rows(spec, revealing))
+        if not options.no_row_data or not len(more := _revealing_rows(analysis)):
+            return analysis
+        revealing = np.union1d(revealing, more)
+
+
+def _revealing_rows(analysis: Analysis) -> Array:
+    """Rows that a coefficient would rest on alone, and so give away."""
+    standouts = analysis.evidence.standouts if analysis.evidence else None
+    exact = standouts.rows[standouts.columns[LEVERAGE] == 1] if standouts else []
+    return np.union1d(alone_in_their_level(analysis.frame), exact).astype(np.int64)
+
+
+def _analysis(spec: Specification, family: Family, rows: ModelRows) -> Analysis:
     frame = _fit_for_method(model_frame(spec, family, rows.blocks, rows.n))
     announce("Fitting")
     if not _needs_splits(frame):
         trainer = frame.trainer(frame.design)
         whole = gather_evidence(frame, Fit.of(trainer))
-        validation = left_out_validation(whole.fit, whole.train, whole.left_out)
+        validation = left_out_validation(whole.fit, whole.errors)
         return Analysis(frame=frame, rows=rows, trainer=trainer, evidence=whole, validation=validation)
 
-    scheme = splits_for(frame, PIECES if Method(options).has_choices else 1)
+    scheme = splits_for(frame, PIECES if Method(spec.options).has_choices else 1)
     frame, test_rows = _fit_for_method(training_frame(frame, scheme)), None
     if scheme.single and (split := scheme.partitions[0].splits[0]).has(TEST):
         test_rows = Design(scheme.partitions[0].rows(split.roles == TEST), frame.encoding)
-    trainer, tuned, validation = validated(frame, scheme)
+    trainer, tuned, validation, converged = validated(frame, scheme)
     kept = _restricted(frame, trainer, tuned.terms)
     return Analysis(
         frame=frame,
@@ -78,6 +102,7 @@ def analyse(table: Table, options: Options) -> Analysis:
         tuned=tuned,
         test_rows=test_rows,
         leaks=scheme.leaks,
+        splits_converged=converged,
     )
 
 

@@ -9,6 +9,7 @@ from regreport.checks.evidence import Evidence, gather_evidence
 from regreport.design.batches import RESPONSE
 from regreport.estimators.frame import ModelFrame
 from regreport.inference.deletion import Deletion, Slopes, classical_slopes, material_changes, outlier_p
+from regreport.inference.identification import untestable
 from regreport.inference.residuals import FIT
 from regreport.inference.tests import standard_errors
 from regreport.options import command_line
@@ -49,6 +50,9 @@ def influential_rows(evidence: Evidence, alpha: float) -> tuple[InfluentialRow, 
 def sensitivities(analysis: Analysis, evidence: Evidence) -> tuple[Sensitivity, ...]:
     """Refit without the worst row and look again, since one outlier masks the next."""
     frame, first, found = analysis.frame, evidence, list[Sensitivity]()
+    if evidence.fit.if_separated:
+        # Every estimate that separation touches hangs on the few rows near the divide, and none of those is at fault.
+        return ()
     removed: list[int] = []
     culprits: list[str] = []
     before = _slopes(frame, evidence)
@@ -73,8 +77,8 @@ def sensitivities(analysis: Analysis, evidence: Evidence) -> tuple[Sensitivity, 
 def _slopes(frame: ModelFrame, evidence: Evidence) -> Slopes:
     fit, cov = evidence.fit, evidence.covariance
     estimates = np.full(len(fit.params), np.nan)
-    estimates[fit.solution.columns] = fit.params[fit.solution.columns]
-    estimates[frame.cluster_columns(fit.encoding)] = np.nan
+    estimates[fit.solution.columns] = fit.own_units(fit.params)[fit.solution.columns]
+    estimates[untestable(frame, fit)] = np.nan
     return Slopes(estimates, standard_errors(fit, cov), cov.df)
 
 

@@ -26,9 +26,9 @@ class Bins:
 
 
 def binned(evidence: Evidence, bins: int) -> Bins:
-    errors = evidence.train
+    errors = evidence.errors.train
     assert isinstance(errors, EventErrors)
-    eta, outcomes = errors.ranks[0].items()
+    eta, outcomes = errors.ranks[0][0].items()
     weights = outcomes.sum(axis=1)
     group = ((np.cumsum(weights) - weights / 2) / weights.sum() * bins).astype(int)
     weight, predicted, observed = (

@@ -8,7 +8,7 @@ from regreport.checks.base import Check, Outcome
 from regreport.checks.evidence import Evidence
 from regreport.estimators.fit import Fit
 from regreport.families.base import Family
-from regreport.inference.tests import gvif
+from regreport.inference.tests import log_gvif
 from regreport.results.base import Status
 from regreport.results.report import Test
 from regreport.wording import listed, number
@@ -37,7 +37,7 @@ def overlaps(fit: Fit) -> list[Overlap]:
     found = []
     for _, terms in groups:
         if len(columns := np.sort(np.concatenate([fit.term_columns(term) for term in terms]))):
-            found.append(Overlap(tuple(terms), gvif(fit, columns) ** (1 / len(columns))))
+            found.append(Overlap(tuple(terms), np.exp(log_gvif(fit, columns) / len(columns))))
     return sorted(found, key=lambda overlap: -overlap.vif)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regreport.checks.base import Outcome, check_named
+from regreport.design.batches import RESPONSE
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block, Origin
 from regreport.estimators.fit import Fit
@@ -18,8 +19,7 @@ from regreport.inference.deletion import Deletion, Standouts, deletions
 from regreport.inference.residuals import Residuals, Rows, over_rows
 from regreport.progress import announce
 from regreport.results.report import CheckResult, Sensitivity
-from regreport.validation.left_out import LeftOut
-from regreport.validation.metrics import Errors
+from regreport.validation.left_out import LeftOut, LeftOutSums
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +33,7 @@ class Evidence:
     sums: Mapping[str, Any]
     exact: ExactRows
     standouts: Block
-    train: Errors
-    left_out: Errors | None
+    errors: LeftOutSums
     sensitivity: tuple[Sensitivity, ...] = ()
 
     @property
@@ -60,7 +59,19 @@ class Evidence:
 
     @cached_property
     def deletions(self) -> list[Deletion]:
-        return deletions(self.fit, self.standouts)
+        return [] if self.only_rounding else deletions(self.fit, self.standouts)
+
+    @cached_property
+    def only_rounding(self) -> bool:
+        """Whether the errors are no more than the target's rounding, or that of each column that is summed for it."""
+        fit = self.fit
+        if fit.perfect or not fit.family.least_squares or fit.df_resid < 3:
+            return fit.perfect
+        share, y = fit.deviance / fit.trainer.null_deviance, self.sample.columns[RESPONSE]
+        units = (10.0**power for power in range(3, -10, -1) if share < 1e-5)
+        unit = next((unit for unit in units if np.allclose(y / unit, np.round(y / unit), 0, 1e-4)), 0.0)
+        # Rounding to a unit has a variance of unit² / 12, and the errors get twice their allowance.
+        return bool(share < 1e-11 or fit.deviance / fit.trainer.triangle.weight < fit.solution.rank * unit**2 / 6)
 
 
 def gather_evidence(frame: ModelFrame, fit: Fit, without: Array | None = None) -> Evidence:
@@ -71,15 +82,13 @@ def gather_evidence(frame: ModelFrame, fit: Fit, without: Array | None = None) -
     summarisers |= {kind: SANDWICHES[kind](fit.n).summarise for kind in ("hc3", frame.se) if kind in SANDWICHES}
     summarisers |= {"exact": ExactRows.of, "standouts": Standouts.of, "errors": LeftOut.of(frame, fit).summarise}
     sums = over_rows(fit, summarisers)
-    train, left_out = sums.pop("errors")
     return Evidence(
         frame=frame,
         fit=fit,
         sample=frame.sample if without is None else frame.sample.where(~np.isin(frame.sample.rows, without)),
         exact=sums.pop("exact"),
         standouts=sums.pop("standouts").block(),
-        train=train,
-        left_out=left_out,
+        errors=sums.pop("errors"),
         sums=sums,
     )
 
@@ -100,6 +109,6 @@ _INFERENCE = ("p-values", "prediction intervals")
 
 
 def why_no_residuals(evidence: Evidence | None) -> str:
-    if evidence and evidence.fit.perfect:
+    if evidence and evidence.only_rounding:
         return "The fit is perfect, so its residuals are only rounding noise."
     return "" if evidence and evidence.fit.df_resid >= 3 else "Too few rows are left over to test."

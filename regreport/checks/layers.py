@@ -24,31 +24,24 @@ def layer(kind: Any, x: Any = (), y: Any = (), low: Any = (), high: Any = (), **
     return Layer(kind, _rounded(x), _rounded(y), _rounded(low), _rounded(high), **details)
 
 
+def inner_range(x: Array) -> Array:
+    """Nearly all of the range, with ends that no single row sets."""
+    ordered, skipped = np.sort(x), min(max(len(x) // 50, 1), max(len(x) // 2 - 2, 0))
+    return np.array([ordered[skipped:][:3].mean(), ordered[::-1][skipped:][:3].mean()])
+
+
 def smoother(x: Array, y: Array) -> Layer:
-    """Local straight lines, each on the nearest two fifths of the points, with outliers in y pulled in."""
-    if len(x) < 10 or not np.ptp(x) > 0:
+    """Cleveland's (1979) lowess, each line on the nearest two fifths of the points."""
+    from statsmodels.nonparametric.smoothers_lowess import lowess
+
+    low, high = inner_range(x)
+    if len(x) < 10 or not high > low:
         return Layer("line")
-    grid = np.unique(np.quantile(x, np.linspace(0.01, 0.99, 25)))
-    grid = np.unique([*grid, *np.linspace(grid[0], grid[-1], 15)])
-    offsets = (x - grid[:, None]) / np.ptp(x)
-    distances = np.abs(offsets)
-    nearest = min(max(int(0.4 * len(x)), 12), len(x) - 1)
-    reach = np.partition(distances, nearest, axis=1)[:, nearest, None] * 1.01 + 1e-9
-    scaled = np.minimum(distances / reach, 1)
-    weights = 1 - scaled * scaled * scaled
-    weights *= weights * weights
-    weights /= weights.sum(axis=1, keepdims=True)
-    mean_x = (weights * offsets).sum(axis=1)
-    leaning = weights * (offsets - mean_x[:, None])
-    spread = (leaning * offsets).sum(axis=1) + 1e-3 * reach[:, 0] ** 2
-
-    def fitted(values: Array) -> Array:
-        curve: Array = weights @ values - mean_x * (leaning @ values) / spread
-        return curve
-
-    near = np.interp(x, grid, fitted(y))
-    limit = 6 * np.median(np.abs(y - near))
-    return layer("line", grid, fitted(near + np.clip(y - near, -limit, limit)), tone="accent")
+    # statsmodels takes a small spread in x for none.
+    scaled = (x - low) / (high - low)
+    at, curve = lowess(y, scaled, frac=min(max(0.4, 12 / len(x)), 1), it=1, delta=0.02).T
+    grid = np.linspace(0, 1, 40)
+    return layer("line", low + grid * (high - low), np.interp(grid, at, curve), tone="accent")
 
 
 def zero_line(x: Array) -> Layer:

@@ -9,7 +9,7 @@ from scipy import special
 from regreport.checks.base import Check, Outcome, all_clear, chi_squared, graded, smallest_p
 from regreport.checks.calibration import binned
 from regreport.checks.evidence import Evidence
-from regreport.checks.layers import layer, zero_line
+from regreport.checks.layers import inner_range, layer, zero_line
 from regreport.checks.scatter import Scatter
 from regreport.engine.summaries import Additive, Array
 from regreport.estimators.fit import Fit
@@ -192,7 +192,7 @@ def _partial_residuals(scatter: Scatter) -> Iterator[Plot]:
             # One binary outcome says too little, so each point averages a group of rows.
             x, y = _group_means(x, y, root_weights**2)
             marks, shown = (layer("marks", x, y),), "the points are"
-        ends = np.quantile(x, [0, 1] if scatter.show_rows else [0.02, 0.98])
+        ends = np.quantile(x, [0, 1]) if scatter.show_rows else inner_range(x)
         straight = layer("guide", ends, (ends - fit.encoding.centre[j]) * fit.params[j], tone="muted")
         reading = f"The dashed line is what the model assumes for {name}; {shown} what the data show."
         title, layers = f"Partial residuals for {name}", (straight, *marks)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from regreport.checks.evidence import Evidence
-from regreport.checks.layers import layer, smoother, zero_line
+from regreport.checks.layers import inner_range, layer, smoother, zero_line
 from regreport.engine.sampling import sampled_positions
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block
@@ -49,4 +49,4 @@ class Scatter:
         return (layer("points", x, y), trend) if self.show_rows else (trend,)
 
     def level(self, x: Array) -> Layer:
-        return zero_line(x if self.show_rows else np.quantile(x, [0.02, 0.98]))
+        return zero_line(x if self.show_rows else inner_range(x))

@@ -95,7 +95,7 @@ def predict(
     items: list[Item] = [Findings([Finding("warn", note.text) for note in done.notes])]
     items.append(Paragraph(f"Scored {count(done.rows, 'row')}{flagged}."))
     if done.metrics:
-        items.append(metrics_table([(f"Known {report.model.target}", done.metrics)]))
+        items.append(metrics_table([(f"Known {done.predicted}", done.metrics)]))
     if not quiet:
         tell(items, sys.stderr)
 

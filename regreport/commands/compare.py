@@ -15,7 +15,7 @@ from regreport.engine.summaries import Array, total
 from regreport.engine.table import Table
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD, METHODS
-from regreport.estimators.frame import ModelFrame, model_frame, why_unfit
+from regreport.estimators.frame import ModelFrame, alone_in_their_level, model_frame, why_unfit
 from regreport.explain.ledger import data_of, model_columns
 from regreport.explain.notes import data_notes
 from regreport.explain.plots import ranking
@@ -62,6 +62,9 @@ def _comparison(table: Table, options: Options, asked: Sequence[str], metric: st
         raise InputError(f"--metric for a {family.name} model is {choices}, not {quoted(metric)}.")
     rows = model_rows(spec)
     everything = model_frame(spec, family, rows.blocks, rows.n)
+    if options.no_row_data and len(revealing := alone_in_their_level(everything)):
+        rows = model_rows(spec, revealing)
+        everything = model_frame(spec, family, rows.blocks, rows.n)
     scheme = splits_for(everything, PIECES)
     frame = training_frame(everything, scheme)
     methods, notes = _methods(frame, asked, scheme)

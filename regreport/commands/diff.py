@@ -12,7 +12,7 @@ from regreport.results.base import FORMAT_VERSION, Finding, Note, Verdict
 from regreport.results.codec import as_read_back
 from regreport.results.others import Diff, Shift, StatusChange
 from regreport.results.report import METRIC_LABELS, Coefficient, Report
-from regreport.wording import count, listed, number, p_clause, quoted
+from regreport.wording import count, exact, listed, number, p_clause, quoted
 
 TYPICAL = "Typical prediction"
 HELD_OUT_MAE = "Held-out MAE"
@@ -208,7 +208,7 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
         yield Note(
             "info",
             f"{count(family, 'figure')} were tested on robust errors, with a "
-            f"{alpha:.0%} chance in all of a false alarm.",
+            f"{exact(100 * alpha, 8)}% chance in all of a false alarm.",
         )
         text = (
             "The tests assume independent samples. If the new data are the old with rows appended, they are too "

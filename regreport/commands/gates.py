@@ -147,7 +147,7 @@ def _actuals(rule: Rule, report: Report, peers: Sequence[Report]) -> Iterator[tu
     # A name that the data have but this fit dropped is null; one that they never had is a slip.
     names = {item.name for peer in peers for item in (peer.coefficients if kind == "coef" else peer.terms)}
     dropped = {c.name for peer in peers for c in peer.data.columns if c.role in ("unused", "excluded")}
-    dropped |= {step.term for peer in peers for step in (peer.selection.steps if peer.selection else ())}
+    dropped |= {name for peer in peers for name in peer.model.omitted}
     if name in {f"{v.name}[{v.levels[0]}]" for v in report.model.predictor.variables if v.levels} - names:
         raise InputError(f"In the rule {quoted(rule.text)}, {name} is the reference level, which has no coefficient.")
     if name != "*" and name not in dropped and name.rpartition("[")[0] not in dropped:

@@ -28,6 +28,8 @@ class Predicted:
 
     rows: int
     flagged: int
+    # What the predictions are of, and their errors on the rows that have it.
+    predicted: str
     metrics: Metrics | None
     notes: tuple[Note, ...]
 
@@ -59,5 +61,15 @@ def predict(
             emit(shaped)
             flagged, errors = flagged + block_flagged, merge(errors, block_errors)
         notes = [*table.notes, *column_notes(list(table.columns.values()))]
+        if (response := scorer.family.response).predicted.op != "column":
+            notes.append(
+                Note("warning", f"The predictions are of {response.predicted_name}, not of {response.target}.")
+            )
         metrics = as_read_back(errors.metrics()) if errors else None
-        return Predicted(table.rows, flagged, metrics, tuple(note for note in notes if note.level == "warning"))
+        return Predicted(
+            table.rows,
+            flagged,
+            response.predicted_name,
+            metrics,
+            tuple(note for note in notes if note.level == "warning"),
+        )

@@ -1,5 +1,6 @@
 """Putting one analysis together as a Report."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -14,6 +15,7 @@ from regreport.commands.saving import saved_model
 from regreport.design.batches import Design
 from regreport.design.encoding import Encoding
 from regreport.engine.table import Table
+from regreport.engine.triangle import Solution
 from regreport.explain.ledger import data_of, model_columns
 from regreport.explain.notes import data_notes, model_notes, relations
 from regreport.explain.plots import as_metric, report_plots
@@ -21,6 +23,7 @@ from regreport.explain.sentences import with_sentences
 from regreport.explain.verdict import differing_under_hc3, verdict
 from regreport.inference.coefficients import tested_coefficients, untested_coefficients, untested_terms
 from regreport.inference.goodness import fit_statistics, untested_statistics
+from regreport.inference.identification import confounded, untestable
 from regreport.inference.tests import term_tests
 from regreport.options import Options, command_line
 from regreport.results.base import FORMAT_VERSION
@@ -38,14 +41,19 @@ def make_report(table: Table, options: Options) -> Report:
     encoding, sensitivity = trainer.design.encoding, evidence.sensitivity if evidence else ()
     if tested := analysis.tested:
         coefficients = tested_coefficients(frame, tested.fit, tested.covariance, tested.hc3)
-        terms, fit = term_tests(tested.fit, tested.covariance), fit_statistics(tested.fit, tested.covariance)
-        aliased = relations(trainer, tested.fit.solution)
+        terms = term_tests(tested.fit, tested.covariance, untestable(frame, tested.fit))
+        fit = fit_statistics(frame, tested.fit, tested.covariance)
+        solution: Solution | None = tested.fit.solution
     else:
         coefficients = untested_coefficients(frame, trainer, params)
         terms, fit = untested_terms(encoding, params), untested_statistics(trainer, params)
-        aliased = {} if frame.traits.penalises else relations(trainer, trainer.triangle.solve(trainer.all_columns))
+        solution = None if frame.traits.penalises else trainer.triangle.solve(trainer.all_columns)
+    aliased = relations(trainer, solution) if solution else {}
+    tangled = confounded(encoding, solution, trainer.all_columns) if solution else []
+    coefficients = _without_effects(coefficients, {encoding.names[j] for each in tangled for j in each.columns})
+    fit = msgspec.structs.replace(fit, converged=analysis.converged)
     checks = with_remedies(analysis, table, [run_check(id, frame.family, evidence) for id in frame.family.checks])
-    notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased)]
+    notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased, tangled)]
     uneven = frame.se == "classical" and any(c.id == "constant_variance" and c.status != "pass" for c in checks)
     doubted = differing_under_hc3(coefficients, options.alpha) if uneven else []
     report = Report(
@@ -56,7 +64,7 @@ def make_report(table: Table, options: Options) -> Report:
         command=command_line(table.origin.files, options),
         verdict=verdict(frame.spec.response.name, fit, analysis.validation, checks, sensitivity, doubted, notes),
         data=data_of(table, analysis.rows.n, model_columns(frame, encoding, _aliased_terms(encoding, aliased))),
-        coefficients=tuple(with_sentences(frame, encoding, coefficients)),
+        coefficients=tuple(with_sentences(frame, encoding, coefficients, tangled)),
         terms=tuple(terms),
         fit=fit,
         checks=tuple(checks),
@@ -70,6 +78,11 @@ def make_report(table: Table, options: Options) -> Report:
         plots=tuple(filter(None, report_plots(analysis, coefficients))),
     )
     return as_read_back(report)
+
+
+def _without_effects(coefficients: Sequence[Coefficient], names: Collection[str]) -> list[Coefficient]:
+    blank = {"standardized": None, "marginal_effect": None}
+    return [msgspec.structs.replace(c, **blank) if c.name in names else c for c in coefficients]
 
 
 def _aliased_terms(encoding: Encoding, aliased: dict[int, str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from regreport.advice.analysis import Analysis
 from regreport.design.encoding import Encoding
-from regreport.design.formula import written
+from regreport.design.formula import term_name, written
 from regreport.engine.triangle import upper_factor
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.methods import Method
@@ -19,6 +19,7 @@ def saved_model(analysis: Analysis) -> Model:
     terms = [[encoding.variables[name] for name in term.variables] for term in (encoding if tested else live).terms]
     usual = "least squares" if frame.family.least_squares else "maximum likelihood"
     estimator = (tested.fit.if_separated or usual) if tested else frame.traits.absolute_loss or f"penalised {usual}"
+    asked, kept = [*map(term_name, spec.formula.terms), *frame.encoding.names], {*encoding.spans, *encoding.names}
     non_event, event = spec.response.classes or (None, None)
     return Model(
         family=frame.family.name,
@@ -37,6 +38,7 @@ def saved_model(analysis: Analysis) -> Model:
         cluster=spec.steering.get("cluster"),
         threshold=options.threshold if frame.family.predicts == "event" else None,
         predictor=_predictor(analysis, live),
+        omitted=tuple(name for name in dict.fromkeys(asked) if name not in kept),
     )
 
 

@@ -11,7 +11,7 @@ from scipy import special
 from regreport.design.batches import batches
 from regreport.design.encoding import Encoding, codes_key, term_width
 from regreport.design.expressions import evaluate, is_well_formed
-from regreport.design.response import Response
+from regreport.design.response import Response, Transform
 from regreport.engine.matrix import Matrix
 from regreport.engine.names import folded, matches
 from regreport.engine.summaries import Array
@@ -145,8 +145,8 @@ class Scorer:
         if self.sigma is None:
             lower, upper = self.family.mean(lower, bias), self.family.mean(upper, bias)
         elif transform := self.family.response.transform:
-            lower, upper = map(transform.inverse, (lower, upper))
-            upper = np.maximum(upper, expected)
+            lower, upper = transform.mean(lower), transform.mean(upper)
+        lower, upper = np.minimum(np.minimum(lower, upper), expected), np.maximum(np.maximum(lower, upper), expected)
         return {"prediction": _numbers(expected), "lower": _numbers(lower), "upper": _numbers(upper)}
 
     def _errors(self, block: Block, eta: Array) -> Errors | None:
@@ -228,7 +228,8 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
         places = _lookup(table.columns[sources[model.target]], outcomes, by_value=True)
         events = np.where(places >= 0, places, 0.0 if outcomes[0] == f"not {outcomes[1]}" else np.nan)
         events[-1] = np.nan
-    family = family_named(model.family)(Response(predictor.response, events), model.threshold or 0.5)
+    transform = None if predictor.bias is None else Transform.of(predictor.response.expression)
+    family = family_named(model.family)(Response(predictor.response, events, transform), model.threshold or 0.5)
     root = None if (rows := predictor.full_root()) is None else np.array(rows)
     encoding = Encoding({v.name: v for v in predictor.variables}, predictor.terms, lookups, np.array(predictor.centre))
     scoring = Scoring(family, family.parameters(encoding), 0.0 if predictor.bias else predictor.weights[0], table.rows)

@@ -62,7 +62,7 @@ class PowerBasis(Basis):
         return [base, *(f"{base}^{power}" for power in range(2, self.variable.degree + 1))]
 
     def columns(self, values: Array) -> Array:
-        powers: Array = values ** np.arange(1, self.variable.degree + 1)[:, None]
+        powers: Array = (values - self.variable.origin) ** np.arange(1, self.variable.degree + 1)[:, None]
         return powers
 
 

@@ -28,8 +28,10 @@ class Census(Additive):
     observed_sum: float
     # By block column, the response included.
     extents: dict[str, Extent]
-    # By variable: the sums of each number's columns, and the rows and events at each level of each category.
+    # By variable: the sums of each number's columns and the size of its last one, and the rows and events at each level
+    # of each category.
     sums: dict[str, Array]
+    sizes: dict[str, Extent]
     level_rows: dict[str, Array]
     level_sums: dict[str, Array]
     sample: Sample
@@ -49,7 +51,7 @@ def take_census(
         y, weights = block.columns[RESPONSE], block.columns.get(WEIGHT)
         observed = block.columns.get(OBSERVED, y)
         extents = {name: Extent.of(values) for name, values in block.columns.items() if values.dtype.kind == "f"}
-        sums, level_rows, level_sums = {}, {}, {}
+        sums, sizes, level_rows, level_sums = {}, {}, {}, {}
         for variable in variables:
             name = variable.name
             if name in level_counts:
@@ -57,7 +59,9 @@ def take_census(
                 level_rows[name] = np.bincount(codes, minlength=level_counts[name])
                 level_sums[name] = np.bincount(codes, y, level_counts[name])
             else:
-                sums[name] = basis_of(variable).columns(evaluate(variable.expression, block.columns)).sum(axis=1)
+                columns = basis_of(variable).columns(evaluate(variable.expression, block.columns))
+                extent = (len(columns) == 1 and extents.get(variable.expression.column)) or Extent.of(columns[-1])
+                sums[name], sizes[name] = columns.sum(axis=1), Extent(0, max(-extent.low, extent.high))
         candidates = block.where(scrambled(block.order, seed) <= cutoff)
         return Census(
             n=len(block),
@@ -66,6 +70,7 @@ def take_census(
             observed_sum=float(observed.sum() if weights is None else observed @ weights),
             extents=extents,
             sums=sums,
+            sizes=sizes,
             level_rows=level_rows,
             level_sums=level_sums,
             sample=Sample((candidates,), size, seed),

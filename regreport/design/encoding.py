@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
-from math import prod
+from math import comb, prod
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from regreport.engine.summaries import Array
 from regreport.engine.table import Block, levels_key
 from regreport.results.model import TermSpec, Variable
 
+T = TypeVar("T")
 # From this many dummies on, a category is cheaper as a sparse block.
 SPARSE_FROM = 32
 
@@ -87,6 +89,30 @@ class Encoding:
         lookups = {name: lookup for name, lookup in self.lookups.items() if name in variables}
         return Encoding(variables, kept, lookups, self.centre[self.columns(names, True)])
 
+    @cached_property
+    def to_raw(self) -> Array | None:
+        """The matrix that turns these columns into those that `names` describes. None if only `centre` differs."""
+        if not any(variable.origin for variable in self.variables.values()):
+            return None
+        # A column is known by each variable's level or power in it.
+        keys: list[frozenset[tuple[str, int]]] = [frozenset()]
+        for term in self.terms:
+            widths = {name: basis_of(self.variables[name], name in term.full).width for name in term.variables}
+            keys += map(frozenset, _combinations([[(name, i + 1) for i in range(n)] for name, n in widths.items()]))
+        place, matrix = {key: j for j, key in enumerate(keys)}, np.zeros((self.width, self.width))
+
+        def binomial(name: str, power: int) -> list[tuple[tuple[str, int], float]]:
+            origin = self.variables[name].origin
+            return [
+                ((name, q), comb(power, q) * origin ** (power - q)) for q in range(0 if origin else power, power + 1)
+            ]
+
+        for j, key in enumerate(keys):
+            for parts in product(*(binomial(*each) for each in key)):
+                matrix[place[frozenset(each for each, _ in parts if each[1])], j] = prod(size for _, size in parts)
+        matrix[0] += self.centre @ matrix
+        return matrix
+
     def level_positions(self, name: str, block: Block) -> Array:
         positions: Array = self.lookups[name].take(block.columns[codes_key(self.variables[name])])
         return positions
@@ -144,7 +170,7 @@ class Encoding:
         return csr_array((np.ones(starts[-1]), positions[present], starts), (len(block), len(self.spans[term.name])))
 
 
-def _combinations(factors: Sequence[Sequence[str]]) -> Iterator[tuple[str, ...]]:
+def _combinations(factors: Sequence[Sequence[T]]) -> Iterator[tuple[T, ...]]:
     """All combinations, with the first factor varying fastest, as in R."""
     return (parts[::-1] for parts in product(*reversed(factors)))
 

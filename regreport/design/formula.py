@@ -21,7 +21,7 @@ from regreport.wording import quoted
 _NAME = r"`(?:[^`]|``)+`|[^\W\d][\w.]*"
 _TOKEN = re.compile(rf"{_NAME}|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\*\*|\S")
 _OPERATORS: dict[type, Operation] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
-_ALLOWED = "A formula may use + - * / : . ( ), C(), I(), poly(), log(), log1p(), sqrt() and exp()."
+_ALLOWED = "A formula may use + - * / : . ( ), C(), I(), poly(), log(), log1p(), log2(), log10(), sqrt() and exp()."
 _MOST_POWERS = 20
 INTERCEPT = "(Intercept)"
 
@@ -191,6 +191,11 @@ def source_of(variable: Variable) -> str:
     if variable.levels is not None and all(re.fullmatch(r"[-.]?\d[-+\d .:e]*", level) for level in variable.levels):
         return f"C({text})"
     return text if variable.expression.op in (*FUNCTIONS, "column") else f"I({text})"
+
+
+def text_of(expression: Expression) -> str:
+    """The expression as a sentence shows it."""
+    return expression.column or _source(expression, nested=True)
 
 
 def _source(expression: Expression, nested: bool = False) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regreport import limits
 from regreport.design.batches import CLUSTER, OBSERVED, PART, RESPONSE, TIME, WEIGHT
 from regreport.design.encoding import codes_key
 from regreport.design.expressions import evaluate
@@ -21,7 +22,9 @@ from regreport.results.base import Note
 from regreport.results.model import Variable
 from regreport.wording import count, listed, percent, quoted
 
-_EXCLUDED, _ZERO_WEIGHT, _NEGATIVE_WEIGHT, _ANY = (("", why) for why in ("excluded", "zero", "negative", "any"))
+_EXCLUDED, _REVEALING, _ZERO_WEIGHT, _NEGATIVE_WEIGHT, _ANY = (
+    ("", why) for why in ("excluded", "revealing", "zero", "negative", "any")
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class ModelRows:
 @dataclass(frozen=True)
 class _Filter:
     excluded: Array
+    revealing: Array
     gappy: tuple[str, ...]
     computed: tuple[Variable, ...]
     weights: str | None
@@ -41,12 +45,14 @@ class _Filter:
     def reasons(self, block: Block) -> Iterator[tuple[tuple[str, str], Array]]:
         gone = np.isin(block.rows, self.excluded) if len(self.excluded) else np.zeros(len(block), bool)
         yield _EXCLUDED, gone
+        if len(self.revealing):
+            yield _REVEALING, np.isin(block.rows, self.revealing)
         for name in self.gappy:
             yield (name, "missing"), (gaps := is_missing(block.columns[name]))
             gone = gone | gaps
         for variable in self.computed:
             values = np.abs(evaluate(variable.expression, block.columns)) ** variable.degree
-            yield (variable.name, "undefined"), ~(values < 1e100) & ~gone
+            yield (variable.name, "undefined"), ~(values < limits.LARGEST) & ~gone
         if self.weights:
             yield _ZERO_WEIGHT, block.columns[self.weights] == 0
             yield _NEGATIVE_WEIGHT, (block.columns[self.weights] < 0) & ~gone
@@ -91,16 +97,18 @@ def check_excluded(table: Table, options: Options) -> None:
             )
 
 
-def model_rows(spec: Specification) -> ModelRows:
+def model_rows(spec: Specification, revealing: Array | None = None) -> ModelRows:
+    """`revealing` holds the rows that --no-row-data leaves out."""
     table, options = spec.table, spec.options
     computed = [v for v in (spec.formula.response, *spec.variables) if v.expression.op != "column" or v.degree > 1]
     keep = _Filter(
         excluded_rows(list(map(str, options.exclude_rows)), table.origin),
+        np.zeros(0) if revealing is None else revealing,
         tuple(name for name in spec.used_columns if table.columns[name].missing),
         tuple(computed),
         spec.steering.get("weights"),
     )
-    checks = len(keep.excluded) or keep.gappy or keep.computed or keep.weights
+    checks = len(keep.excluded) or len(keep.revealing) or keep.gappy or keep.computed or keep.weights
     losses = {why: rows for why, rows in (table.blocks.summarise(keep.losses) if checks else {}).items() if rows.count}
     if negative := losses.get(_NEGATIVE_WEIGHT):
         raise InputError(
@@ -163,7 +171,11 @@ def _loss_notes(losses: dict[tuple[str, str], Examples[int]], lost: int, rows: i
         if why == "undefined":
             text = f"{name} is not defined for {count(each.count, 'row')}, which went unused: {origin.rows_text(each)}."
             notes.append(Note("warning", text))
-    for reason, text in ((_EXCLUDED, "Left out by --exclude-rows"), (_ZERO_WEIGHT, "Left out for a weight of 0")):
+    for reason, text in (
+        (_EXCLUDED, "Left out by --exclude-rows"),
+        (_REVEALING, "Left out by --no-row-data, since a level or a coefficient of its own would give such a row away"),
+        (_ZERO_WEIGHT, "Left out for a weight of 0"),
+    ):
         if reason in losses:
             notes.append(Note("info", f"{text}: {origin.rows_text(losses[reason])}."))
     return notes

@@ -9,7 +9,7 @@ from regreport import limits
 from regreport.design import formula as formulas
 from regreport.design.expressions import column
 from regreport.design.formula import Formula
-from regreport.design.response import Response
+from regreport.design.response import Response, Transform
 from regreport.design.roles import why_unusable
 from regreport.engine.names import Header
 from regreport.engine.table import ColumnInfo, Table, levels_key
@@ -98,7 +98,14 @@ def specify(table: Table, options: Options) -> Specification:
                     usable.append(name)
     formula = _formula(options, header, given, usable)
     target = formula.response.expression.columns[0]
-    spec = Specification(table, options, formula, Response(formula.response), steering, {})
+    spec = Specification(
+        table,
+        options,
+        formula,
+        Response(formula.response, transform=Transform.of(formula.response.expression)),
+        steering,
+        {},
+    )
     for name in spec.used_columns:
         if problem := table.columns[name].problem:
             raise InputError(problem)

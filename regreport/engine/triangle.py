@@ -122,19 +122,33 @@ class Solution:
         root[self.columns] = solve_upper(self.r, np.eye(self.rank))
         return root
 
-    def relation(self, aliased: int) -> tuple[float, dict[int, float]]:
-        """An aliased column in its own units: a constant, and a multiple of each earlier column that matters."""
-        r, centre = self.triangle.r, self.triangle.centre
-        size = int(np.searchsorted(self.columns, aliased))
-        earlier, upper = self.columns[:size], self.r[:size, :size]
-        multiples = np.zeros(size)
+    def multiples(self, columns: Array) -> Array:
+        """For each of these aliased columns, the multiple of every fitted column that it is the sum of."""
+        r, found = self.triangle.r, np.zeros((len(self.triangle.centre), len(columns)))
         # The second round mends what the normal equations lose.
         for _ in range(2):
-            left = r[:, aliased] - r[:, earlier] @ multiples
-            multiples += solve_upper(upper, solve_upper(upper, r[:, earlier].T @ left, transposed=True))
-        matters = np.abs(multiples) * np.linalg.norm(r[:, earlier], axis=0) > 1e-6 * np.linalg.norm(r[:, aliased])
-        slopes = {int(j): float(m) for j, m in zip(earlier[matters], multiples[matters], strict=True) if j}
-        parts = [centre[aliased], *multiples[:1][earlier[:1] == 0], *(-m * centre[j] for j, m in slopes.items())]
+            left = r[:, self.columns].T @ (r[:, columns] - r[:, :-1] @ found)
+            found[self.columns] += solve_upper(self.r, solve_upper(self.r, left, transposed=True))
+        lengths = np.linalg.norm(r, axis=0)
+        matters = np.abs(found) * lengths[:-1, None] > 1e-6 * lengths[columns]
+        matters[0] = True
+        return np.where(matters & (np.arange(len(found))[:, None] < columns), found, 0.0)
+
+    def own_units(self, rows: Array, to_raw: Array | None) -> Array:
+        """Coefficients, or the rows of their covariance's root, as those of the columns that the report names."""
+        if to_raw is None:
+            return uncentred(rows, self.triangle.centre)
+        aliased = np.setdiff1d(np.flatnonzero(to_raw[:, self.columns].any(axis=1)), self.columns)
+        change = (to_raw + self.multiples(aliased) @ to_raw[aliased])[np.ix_(self.columns, self.columns)]
+        raw = np.zeros(rows.shape)
+        raw[self.columns] = solve_upper(change, rows[self.columns])
+        return raw
+
+    def relation(self, aliased: int) -> tuple[float, dict[int, float]]:
+        """An aliased column in its own units: a constant, and a multiple of each earlier column that matters."""
+        centre, multiples = self.triangle.centre, self.multiples(np.array([aliased]))[:, 0]
+        slopes = {j: float(multiples[j]) for j in np.flatnonzero(multiples).tolist() if j}
+        parts = [centre[aliased], multiples[0], *(-m * centre[j] for j, m in slopes.items())]
         constant = float(sum(parts))
         return constant if abs(constant) > 1e-7 * (
             max(map(abs, parts)) + self.triangle.spreads[aliased]

@@ -65,7 +65,9 @@ def _median_fit(x: Array, y: Array) -> Array:
                 free |= crossed
                 continue
         elif free.all():
-            raise InputError(f"The absolute-loss fit found no solution: {answer.message}")
+            raise InputError(
+                "The absolute-loss fit did not converge on these data. Look for extreme values, or use --method plain."
+            )
         size *= 2
 
 

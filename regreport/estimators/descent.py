@@ -31,6 +31,7 @@ class Point:
     hessian: Array
     # The largest linear predictor, either way, that any row is given.
     extreme: float = 0.0
+    converged: bool = True
 
 
 # Given a point, the parameters that maximise its quadratic approximation.
@@ -101,7 +102,12 @@ class Search:
         bend = point.hessian @ step
         deviance = max(point.deviance - step @ (2 * point.gradient - bend), 0.0)
         return Point(
-            self.trial if self.done else point.params, deviance, point.gradient - bend, point.hessian, point.extreme
+            self.trial if self.done else point.params,
+            deviance,
+            point.gradient - bend,
+            point.hessian,
+            point.extreme,
+            self.done,
         )
 
 

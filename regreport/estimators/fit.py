@@ -63,3 +63,6 @@ class Fit(Estimate):
         """The term's columns that are not aliased."""
         span, columns = self.encoding.spans[term], self.solution.columns
         return columns[np.searchsorted(columns, span.start) : np.searchsorted(columns, span.stop)]
+
+    def own_units(self, rows: Array) -> Array:
+        return self.solution.own_units(rows, self.encoding.to_raw)

@@ -1,15 +1,18 @@
 """The model frame: the rows that a model is fitted on, with the levels and centres that were learnt from them."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
 from regreport import limits
-from regreport.design.batches import CLUSTER, RESPONSE, Design
+from regreport.design.batches import CLUSTER, RESPONSE, WEIGHT, Design
 from regreport.design.census import Census, take_census
-from regreport.design.encoding import Encoding, coded_terms, learn_encoding, term_width
+from regreport.design.encoding import Encoding, coded_terms, codes_key, learn_encoding, term_width
+from regreport.design.formula import term_name
+from regreport.design.learning import can_shift, learnt
 from regreport.design.specification import Specification
 from regreport.engine.blocks import Blocks
 from regreport.engine.names import matches, resolve, resolve_level, split_names
@@ -92,6 +95,7 @@ def model_frame(
     """`about` is roughly how many rows there are, and `rows` is what messages call them."""
     options = spec.options
     categories = {v.name: spec.category_info(v).levels for v in spec.variables if spec.is_category(v)}
+    spec = _with_learnt_bases(spec, blocks)
     census = take_census(
         blocks, spec.variables, {name: len(levels) for name, levels in categories.items()}, about, options.seed
     )
@@ -113,6 +117,7 @@ def model_frame(
     if spec.formula.terms and not terms:
         raise InputError(f"No predictor varies in the {census.n:,} {rows} used.")
     _check_width(terms, variables, spec.formula.intercept)
+    _check_sizes(spec, census, terms)
     means = {name: sums / census.n for name, sums in census.sums.items()}
     used = {variable.name for term in terms for variable in term}
     encoding = learn_encoding(terms, spec.formula.intercept, {n: lookups[n] for n in lookups if n in used}, means)
@@ -127,6 +132,20 @@ def model_frame(
         constant=constant,
         clusters=clusters,
     )
+
+
+def _with_learnt_bases(spec: Specification, blocks: Blocks[Block]) -> Specification:
+    formula, marked = (
+        spec.formula,
+        {v: msgspec.structs.replace(v, levels=()) for v in spec.variables if spec.is_category(v)},
+    )
+    terms = [[marked.get(variable, variable) for variable in term] for term in formula.terms]
+    # A penalty is on the columns as the formula names them.
+    free = not METHODS[spec.options.method].penalises
+    found = {
+        v: learnt(v, blocks, free and v.degree > 1 and can_shift(v, terms, formula.intercept)) for v in spec.variables
+    }
+    return replace(spec, formula=replace(formula, terms=tuple(tuple(found[v] for v in term) for term in formula.terms)))
 
 
 def _references(spec: Specification, categories: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
@@ -169,6 +188,21 @@ def _check_width(terms: list[list[Variable]], variables: Mapping[str, Variable],
         )
 
 
+def _check_sizes(spec: Specification, census: Census, terms: list[list[Variable]]) -> None:
+    """Each column is within the limits, but a product or a power of them may not be."""
+    weights = math.log10(census.extents[WEIGHT].high) / 2 if WEIGHT in census.extents else 0.0
+    sizes = {
+        term_name(term): sum(np.log10(census.sizes[v.name].high or 1.0) for v in term if not v.levels) for term in terms
+    }
+    response = census.extents[RESPONSE]
+    for name, size in {spec.response.name: np.log10(max(-response.low, response.high)), **sizes}.items():
+        if not all(
+            limits.SMALLEST <= 10 ** np.clip(each, -300, 300) <= limits.LARGEST for each in (size, size + weights)
+        ):
+            how = f"too {'large' if size + weights > 0 else 'small'}{', with their weights,' * bool(weights)}"
+            raise InputError(f"The values of {name} are {how} for their squares to be summed. Rescale its columns.")
+
+
 def _clusters(spec: Specification, blocks: Blocks[Block], encoding: Encoding) -> int:
     clusters, name = len(distinct_values(blocks, CLUSTER)[0]), quoted(spec.steering["cluster"])
     if clusters < 2:
@@ -198,3 +232,10 @@ def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
             f"--method {method} divides by the target, and {target} is zero in {count(zeros, 'row')}. Use --method mae."
         )
     return None
+
+
+def alone_in_their_level(frame: ModelFrame) -> Array:
+    variables = {variable.name: variable for variable in frame.spec.variables}
+    lone = {codes_key(variables[name]): rows == 1 for name, rows in frame.census.level_rows.items() if 1 in rows}
+    found = frame.design.blocks.summarise(lambda b: [b.rows[flags[b.columns[key]]] for key, flags in lone.items()])
+    return np.concatenate([np.zeros(0, np.int64), *found])

@@ -24,6 +24,8 @@ class Irls(MaximumLikelihood):
             params = params + solution.params
             if solution.qty @ solution.qty < 1e-15 * self.triangle.weight:
                 break
+        else:
+            self.stall()
         return Estimate(params=params, solution=solution, deviance=deviance)
 
     def _reweighted(self, params: Array, columns: Array, q: Orthonormal | None = None) -> tuple[Solution, float]:
@@ -59,6 +61,8 @@ class Irls(MaximumLikelihood):
             params = trial
             if newton.qty @ newton.qty < 1e-16:
                 break
+        else:
+            self.stall()
         return Estimate(
             params=params, solution=solution, deviance=deviance, if_separated="Firth's penalised likelihood"
         )

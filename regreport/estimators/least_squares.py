@@ -115,7 +115,7 @@ class LeastSquares(Trainer):
 
     def penalty(self, l1_ratio: float) -> Penalty:
         spread = np.sqrt(self.null_deviance / self.triangle.weight)
-        return Penalty(self.triangle, self.intercept, l1_ratio, spread or 1.0)
+        return Penalty(self.triangle, self.intercept, l1_ratio, spread or 1.0, self.stall)
 
     def penalised(self, penalty: Penalty, strengths: Array, exact: bool, start: Array | None = None) -> Array:
         params = penalty.minimise(self.triangle.r[:, :-1], self.triangle.r[:, -1], strengths, exact, start)

@@ -73,8 +73,12 @@ class MaximumLikelihood(Trainer):
         group = max(1, min(64, 10_000_000 // len(near.params) ** 2))
         for start in range(0, len(subsets), group):
             searches = [Search(on_parameters(each), near, self.null, enough) for each in subsets[start : start + group]]
-            deviances += [point.deviance for point in descend(self.rows, self.likelihood, searches)]
+            deviances += [self._reached(point).deviance for point in descend(self.rows, self.likelihood, searches)]
         return deviances
+
+    def _reached(self, point: Point) -> Point:
+        self.converged &= point.converged
+        return point
 
     def separated(self, columns: Array) -> bool:
         return self.maximum(columns).extreme > self.family.extreme and is_separated(self, columns)
@@ -85,7 +89,7 @@ class MaximumLikelihood(Trainer):
 
     def fit(self, columns: Array) -> Array:
         columns = self.triangle.solve(columns).columns
-        return self.finite(columns).params if self.separated(columns) else self.maximum(columns).params
+        return self.finite(columns).params if self.separated(columns) else self._reached(self.maximum(columns)).params
 
     def goodness(self, current: Array, changes: Sequence[range]) -> list[Goodness]:
         around = self.triangle.solve(current).columns
@@ -103,7 +107,7 @@ class MaximumLikelihood(Trainer):
         return np.array([figures[0] for figures in self.likelihood.at(self.rows, params, ())])
 
     def penalty(self, l1_ratio: float) -> Penalty:
-        return Penalty(self.triangle, self.intercept, l1_ratio, 1.0)
+        return Penalty(self.triangle, self.intercept, l1_ratio, 1.0, self.stall)
 
     def penalised(self, penalty: Penalty, strengths: Array, exact: bool, start: Array | None = None) -> Array:
         def propose(strength: float, point: Point) -> Array:
@@ -116,5 +120,5 @@ class MaximumLikelihood(Trainer):
         for strength in strengths.tolist():
             size = partial(penalty.size, strength=strength)
             search = Search(partial(propose, strength), points[-1], points[-1], lambda _: enough, size)
-            points += descend(self.rows, self.likelihood, [search])
+            points += map(self._reached, descend(self.rows, self.likelihood, [search]))
         return np.array([point.params for point in points[1:]]).T

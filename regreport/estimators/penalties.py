@@ -2,6 +2,8 @@
 2010).
 """
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +16,7 @@ from regreport.engine.triangle import Triangle
 GRID_POINTS = 60
 # Up to this many columns, a whole path is quickest found exactly, one sign at a time.
 _FEW_COLUMNS = 100
+_MOST_SWEEPS, _MOST_SIGN_CHANGES = 1000, 10
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Penalty:
     l1_ratio: float
     # glmnet standardizes a linear response too, which divides the ridge part by its spread.
     response_scale: float
+    # Called if the solver reaches its cap.
+    stall: Callable[[], None]
 
     @cached_property
     def columns(self) -> Array:
@@ -72,45 +77,57 @@ class Penalty:
             shrunk = np.where(real, values[:, None] / (values[:, None] ** 2 + ridge * strengths), 0)
             solved: Array = right.T @ (shrunk * (left.T @ y)[:, None])
             return solved
-        rough = _descended(x, y, strengths, self.l1_ratio, ridge, start) if x.shape[1] > _FEW_COLUMNS else None
-        if rough is not None and not exact:
-            return rough
+        rough, close = None, np.zeros(len(strengths), bool)
+        if x.shape[1] > _FEW_COLUMNS:
+            rough, close = _descended(x, y, strengths, self.l1_ratio, ridge, start)
         products, pulls = x.T @ x, x.T @ y
         path = [np.zeros(x.shape[1]) if start is None else start]
         for i, strength in enumerate(strengths.tolist()):
-            near = path[-1] if rough is None else rough[:, i]
-            path.append(_by_signs(products, pulls, strength * self.l1_ratio, strength * ridge, near))
+            found = path[-1] if rough is None else rough[:, i]
+            if exact or not close[i]:
+                found, converged = _by_signs(products, pulls, strength * self.l1_ratio, strength * ridge, found)
+                if not converged:
+                    self.stall()
+            path.append(found)
         return np.array(path[1:]).T
 
 
-def _descended(x: Array, y: Array, strengths: Array, lasso: float, ridge: float, start: Array | None) -> Array:
-    """Coordinate descent, which soon comes close however many columns there are, but creeps if they are correlated."""
+def _descended(
+    x: Array, y: Array, strengths: Array, lasso: float, ridge: float, start: Array | None
+) -> tuple[Array, Array]:
+    """Coordinate descent, and where it came close. It copes with many columns, but creeps if they are correlated."""
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import enet_path
 
     x, tall = np.asfortranarray(x), len(x) >= x.shape[1]
-    path: Array = enet_path(
-        x,
-        np.ascontiguousarray(y),
-        l1_ratio=lasso / (lasso + ridge),
-        alphas=strengths * (lasso + ridge) / len(x),
-        precompute=np.ascontiguousarray(x.T @ x) if tall else False,
-        Xy=x.T @ y if tall else None,
-        coef_init=start,
-        check_input=False,
-        tol=1e-4,
-    )[1]
-    return path
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        _, path, _, sweeps = enet_path(
+            x,
+            np.ascontiguousarray(y),
+            l1_ratio=lasso / (lasso + ridge),
+            alphas=strengths * (lasso + ridge) / len(x),
+            precompute=np.ascontiguousarray(x.T @ x) if tall else False,
+            Xy=x.T @ y if tall else None,
+            coef_init=start,
+            check_input=False,
+            return_n_iter=True,
+            max_iter=_MOST_SWEEPS,
+            tol=1e-4,
+        )
+    return path, np.array(sweeps) < _MOST_SWEEPS
 
 
-def _by_signs(products: Array, pulls: Array, lasso: float, ridge: float, near: Array) -> Array:
-    """The exact minimum. With the signs known the problem is linear: solve it, and mend one sign at a time.
+def _by_signs(products: Array, pulls: Array, lasso: float, ridge: float, near: Array) -> tuple[Array, bool]:
+    """The exact minimum, and whether it was reached.
+
+    With the signs known the problem is linear: solve it, and mend one sign at a time.
 
     This is feature-sign search (Lee, Battle, Raina and Ng 2007).
     """
     params, signs = near.copy(), np.sign(near)
     # A trace of ridge gives aliased columns a direction to leave by.
     hessian = products + np.diag(ridge + 1e-13 * products.diagonal())
-    for _ in range(10 * len(params) + 10):
+    for _ in range(_MOST_SIGN_CHANGES * (len(params) + 1)):
         if len(kept := signs.nonzero()[0]):
             pull = (pulls - products @ params - lasso * signs - ridge * params)[kept]
             step = lapack.dgesv(hessian.take(kept, 0).take(kept, 1), pull)[2]
@@ -121,6 +138,6 @@ def _by_signs(products: Array, pulls: Array, lasso: float, ridge: float, near: A
                 continue
         left = (pulls - products @ params) * (signs == 0)
         if not abs(left[strongest := np.abs(left).argmax()]) > lasso * (1 + 1e-9):
-            break
+            return params, True
         signs[strongest] = np.sign(left[strongest])
-    return params
+    return params, False

@@ -8,7 +8,7 @@ from regreport.engine.summaries import Array
 from regreport.estimators.training import Trainer
 
 _SLACK = 1e-7
-_FIRST_ROWS = 1000
+_FIRST_ROWS, _MOST_ROUNDS = 1000, 200
 
 
 def is_separated(trainer: Trainer, columns: Array) -> bool:
@@ -41,7 +41,7 @@ def is_separated(trainer: Trainer, columns: Array) -> bool:
         worst = np.argsort(agreement)[:50]
         return int((agreement > 100 * _SLACK).sum()), [signed(batch, worst[agreement[worst] < -10 * _SLACK])]
 
-    for _ in range(50):
+    for _ in range(_MOST_ROUNDS):
         rows = np.concatenate(held)
         answer = linprog(-support, A_ub=-rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1))
         if answer.x is None or -answer.fun < 100 * _SLACK:
@@ -51,4 +51,5 @@ def is_separated(trainer: Trainer, columns: Array) -> bool:
         if not sum(map(len, against)):
             return supporting > 0
         held += against
+    trainer.stall()
     return False

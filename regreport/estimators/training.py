@@ -40,6 +40,11 @@ class Trainer(ABC):
     def __init__(self, family: Family, design: Design, triangle: Triangle, intercept: bool) -> None:
         self.family, self.design, self.triangle, self.intercept = family, design, triangle, intercept
         self.parameters = family.parameters(design.encoding)
+        # Until any iteration on these rows reaches its cap.
+        self.converged = True
+
+    def stall(self) -> None:
+        self.converged = False
 
     def columns(self, terms: Sequence[str]) -> Array:
         return self.design.encoding.columns(terms, self.intercept)

@@ -37,8 +37,8 @@ def _range(info: ColumnInfo, low: float, high: float) -> str:
     return " to ".join(info.shown(value) if info.kind == "date" else exact(value, 7) for value in (low, high))
 
 
-def _top_levels(levels: Sequence[str], counts: Sequence[int]) -> str:
-    order = [i for i in np.argsort(-np.array(counts), kind="stable").tolist() if counts[i]]
+def _top_levels(levels: Sequence[str], counts: Sequence[int], fewest: int = 1) -> str:
+    order = [i for i in np.argsort(-np.array(counts), kind="stable").tolist() if counts[i] >= fewest]
     shown = [f"{clipped(levels[i], 30)} ({counts[i]:,})" for i in order[:4]]
     return ", ".join(shown) + (f" and {count(len(order) - 4, 'more level')}" if len(order) > 4 else "")
 
@@ -57,7 +57,7 @@ def inspected_columns(table: Table) -> list[Column]:
 
 def model_columns(frame: ModelFrame, kept: Encoding, aliased: Mapping[str, str]) -> list[Column]:
     """`kept` holds the terms of the final model, and `aliased` those that lost every column, with the reason."""
-    spec, census = frame.spec, frame.census
+    spec, census, fewest = frame.spec, frame.census, 1 + frame.spec.options.no_row_data
     live = kept.only(name for name in kept.spans if name not in aliased)
     in_model = {name: v for v in live.variables.values() for name in v.expression.columns}
     lost = {
@@ -77,9 +77,11 @@ def model_columns(frame: ModelFrame, kept: Encoding, aliased: Mapping[str, str])
             variable, reason = in_model.get(name), None
             if variable and variable.levels:
                 reason = f"compared with {variable.levels[0]}"
-                values = _top_levels(spec.category_info(variable).levels, census.level_rows[variable.name].tolist())
+                values = _top_levels(
+                    spec.category_info(variable).levels, census.level_rows[variable.name].tolist(), fewest
+                )
             elif info.levels:
-                values = _top_levels(info.levels, info.counts)
+                values = _top_levels(info.levels, info.counts, fewest)
             else:
                 extent = census.extents[name]
                 values = "" if spec.options.no_row_data else _range(info, extent.low, extent.high)

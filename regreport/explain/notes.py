@@ -1,6 +1,6 @@
 """Everything that a reader should know was done, or noticed, on the way to the fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from regreport.engine.triangle import Solution
 from regreport.estimators import DEFAULT_METHOD
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.training import Trainer
+from regreport.explain.sentences import confounded_sentence
 from regreport.inference.covariance import NeweyWest
+from regreport.inference.identification import Confounded
 from regreport.results.base import Note
 from regreport.wording import count, exact, listed, number
 
@@ -64,12 +66,14 @@ def _zero_targets(block: Block) -> int:
 
 def relations(trainer: Trainer, solution: Solution) -> dict[int, str]:
     """Each aliased column's exact relation with earlier ones, as an equation."""
-    names, found = trainer.design.encoding.names, dict[int, str]()
+    encoding, names, found = trainer.design.encoding, trainer.design.encoding.names, dict[int, str]()
+    powers = (term.name for term in encoding.terms if any(encoding.variables[v].origin for v in term.variables))
+    shifted = set(encoding.columns(powers, False).tolist())
     for j in np.setdiff1d(trainer.all_columns, solution.columns).tolist():
-        if len(found) >= _MOST_RELATIONS:
-            found[j] = f"{names[j]} is an exact combination of other columns"
+        constant, slopes = solution.relation(j) if len(found) < _MOST_RELATIONS else (0.0, None)
+        if slopes is None or shifted & {j, *slopes}:
+            found[j] = f"{names[j]} is a combination of other columns"
             continue
-        constant, slopes = solution.relation(j)
         parts = [exact(constant, 7)] if constant or not slopes else []
         parts += [
             f"{exact(m, 6)} × {names[i]}".removeprefix("1 × ").replace("-1 × ", "-", m < 0) for i, m in slopes.items()
@@ -79,9 +83,13 @@ def relations(trainer: Trainer, solution: Solution) -> dict[int, str]:
     return found
 
 
-def model_notes(analysis: Analysis, aliased: dict[int, str]) -> Iterator[Note]:
+def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[Confounded]) -> Iterator[Note]:
     frame, evidence, validation = analysis.frame, analysis.evidence, analysis.validation
     spec, options = frame.spec, frame.spec.options
+    encoding = analysis.reported[0].design.encoding
+    for each in tangled:
+        terms = listed(dict.fromkeys(encoding.term_of[j] for j in sorted(each.columns)), 3)
+        yield Note("warning", f"{confounded_sentence(encoding, each, terms)} Leave one of them out.")
     for relation in list(aliased.values())[:_MOST_RELATIONS]:
         yield Note("info", f"{relation}, exactly. That column adds nothing, and has no estimate.")
     if len(aliased) > _MOST_RELATIONS:
@@ -89,10 +97,13 @@ def model_notes(analysis: Analysis, aliased: dict[int, str]) -> Iterator[Note]:
             "info", f"{count(len(aliased) - _MOST_RELATIONS, 'more column')} are exact combinations of others too."
         )
     yield from _copies(frame, analysis.trainer)
-    if evidence and evidence.fit.perfect:
+    if evidence and evidence.only_rounding:
+        how = "exactly" if evidence.fit.perfect else "but for its rounding"
         yield Note(
-            "warning", f"The fit is perfect: the predictors give {spec.target} exactly. Was it computed from them?"
+            "warning", f"The fit is perfect: the predictors give {spec.target} {how}. Was it computed from them?"
         )
+    if not analysis.splits_converged:
+        yield Note("warning", "The fit did not converge in some splits, so the held-out figures may be off.")
     if evidence and evidence.exact.rows.count and frame.traits.has_inference:
         text = (
             f"Leverage is 1 in {evidence.origin.rows_text(evidence.exact.rows)}: "
@@ -100,15 +111,16 @@ def model_notes(analysis: Analysis, aliased: dict[int, str]) -> Iterator[Note]:
             "whatever its value. Robust errors give it an average variance."
         )
         yield Note("info", text)
-    if evidence and evidence.exact.rows.count and options.no_row_data:
-        yield Note("warning", "Some coefficients rest on one row each, and reveal its target despite --no-row-data.")
     yield from (Note("warning", text) for text in analysis.leaks)
     if validation.rows_not_scored:
+        why = "had a level that no training row had" if analysis.tuned else "had a leverage of 1"
         text = (
-            f"{count(validation.rows_not_scored, 'held-out row')} had a level that no training row had, and so could "
-            "not be predicted. The held-out figures leave such rows out."
+            f"{count(validation.rows_not_scored, 'held-out row')} {why}, and so could not be predicted. The held-out "
+            "figures leave such rows out."
         )
         yield Note("warning" if validation.rows_not_scored > analysis.rows.n * options.repeats / 100 else "info", text)
+    if validation.held_out and validation.held_out.auc is None and validation.train.auc is not None:
+        yield Note("info", "There is no held-out AUC, since no split holds out rows of both outcomes.")
     if frame.census.n < analysis.rows.n:
         yield Note("info", f"The coefficients come from the {frame.census.n:,} training rows alone.")
     if (
@@ -146,11 +158,15 @@ def _method_notes(analysis: Analysis) -> Iterator[Note]:
         )
     if frame.traits.relative:
         yield Note("info", "Minimising MAPE favours low predictions; a positive ME shows by how much.")
-    if frame.spec.response.transform:
+    response = frame.spec.response
+    if response.transform:
         text = (
-            f"Predictions and their errors are in the units of {frame.spec.target}, "
-            "corrected for the bias of transforming back."
+            f"Predictions and their errors are in the units of {response.predicted_name}, corrected for the bias of "
+            "transforming back."
         )
+        yield Note("info", text)
+    elif response.predicted.op != "column":
+        text = f"Predictions and their errors are of {response.name} itself: only a logarithm or a root is undone."
         yield Note("info", text)
     if frame.se == "hac":
         order = f"{frame.spec.steering['time']} order" if options.time else "file order"
@@ -160,9 +176,9 @@ def _method_notes(analysis: Analysis) -> Iterator[Note]:
         yield Note("info", f"Each level of {name} is a single cluster, so its clustered error gives no valid test.")
     if frame.clusters and frame.clusters < 20 and frame.traits.has_inference:
         yield Note("warning", f"With only {frame.clusters} clusters, clustered standard errors tend to be too small.")
-    if options.time and not analysis.validation.splits:
+    if options.time and not analysis.tuned:
         yield Note(
             "info", "Leave-one-out lets a row's future help to predict it. --cv or --window tests in time order."
         )
-    if options.time and options.cluster and analysis.validation.splits:
+    if options.time and options.cluster and analysis.tuned:
         yield Note("info", "The splits follow time, so a cluster can have rows on both sides.")

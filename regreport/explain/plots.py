@@ -8,7 +8,7 @@ import numpy as np
 from regreport.advice.analysis import Analysis
 from regreport.checks.base import check_named
 from regreport.checks.evidence import why_no_residuals
-from regreport.checks.layers import layer, smoother
+from regreport.checks.layers import inner_range, layer, smoother
 from regreport.checks.scatter import POINTS, Scatter
 from regreport.design.batches import Batch
 from regreport.engine.sampling import sampled_positions
@@ -55,7 +55,7 @@ def effects(coefficients: Sequence[Coefficient], scale: str | None, alpha: float
 
 
 def actual_by_predicted(target: str, actual: Array, predicted: Array, show_rows: bool) -> Plot:
-    ends = np.quantile(predicted, [0, 1] if show_rows else [0.02, 0.98])
+    ends = np.quantile(predicted, [0, 1]) if show_rows else inner_range(predicted)
     marks = layer("points", predicted, actual) if show_rows else smoother(predicted, actual)
     reading = "The closer to the dashed line, the better the fit. These are the rows that the model was fitted on."
     layers = (marks, layer("guide", ends, ends, tone="accent" if show_rows else "muted"))
@@ -132,7 +132,7 @@ def across_groups(position: int, name: str, groups: Sequence[tuple[str, Coeffici
 
 
 def roc(errors: EventErrors) -> Plot:
-    events, others = np.vstack([[0, 0], np.cumsum(errors.ranks[0].items()[1][::-1], axis=0)]).T
+    events, others = np.vstack([[0, 0], np.cumsum(errors.ranks[0][0].items()[1][::-1], axis=0)]).T
     kept = np.unique(np.linspace(0, len(events) - 1, 300).astype(int))
     layers = (
         layer("guide", [0, 1], [0, 1], tone="muted"),
@@ -161,8 +161,7 @@ def report_plots(analysis: Analysis, coefficients: Sequence[Coefficient]) -> Ite
         rows = scatter.shown if scatter else frame.sample[sampled_positions(frame.sample, POINTS, options.seed)]
         batch = Batch(trainer.design.encoding.matrix(rows), rows)
         predicted = family.mean(trainer.parameters.eta(batch, params), trainer.bias(params[:, None]))
-        name = response.target if response.transform else response.name
-        yield actual_by_predicted(name, batch.observed, predicted, not options.no_row_data)
+        yield actual_by_predicted(response.predicted_name, batch.observed, predicted, not options.no_row_data)
     elif isinstance(errors := _training_errors(analysis), EventErrors):
         yield roc(errors)
     if tuned and len(tuned.path) > 1:
@@ -170,7 +169,7 @@ def report_plots(analysis: Analysis, coefficients: Sequence[Coefficient]) -> Ite
         training = whole.deviance_of(tuned.path.params) / whole.triangle.weight / (1 if family.least_squares else 2)
         yield error_curve(tuned, training, analysis.validation.train.main)
         if tuned.path.lambdas is not None:
-            yield coefficient_paths(tuned, frame.encoding.names, effect_scales(family, whole.triangle))
+            yield coefficient_paths(tuned, frame.encoding.names, effect_scales(whole))
     if scatter and not why_no_residuals(evidence):
         for id in family.checks:
             yield from check_named(id).plots(scatter.evidence.sums[id], scatter)
@@ -178,6 +177,6 @@ def report_plots(analysis: Analysis, coefficients: Sequence[Coefficient]) -> Ite
 
 def _training_errors(analysis: Analysis) -> Errors:
     if analysis.tested:
-        return analysis.tested.train
+        return analysis.tested.errors.train
     scoring, (trainer, params) = Scoring.of(analysis.frame), analysis.reported
     return trainer.design.summarise(lambda b: scoring.scored(b, scoring.parameters.eta(b, params)[None], np.zeros(1)))

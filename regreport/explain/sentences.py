@@ -1,23 +1,46 @@
 """Each coefficient as a sentence in the data's own units. The wording is associational, never causal."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from regreport.design.encoding import Encoding
+from regreport.design.expressions import LOG_BASES, evaluate
 from regreport.estimators.frame import ModelFrame
+from regreport.inference.identification import Confounded
 from regreport.results.model import Variable
 from regreport.results.report import Coefficient
 from regreport.wording import exact, listed, number
 
 
-def with_sentences(frame: ModelFrame, encoding: Encoding, coefficients: Sequence[Coefficient]) -> list[Coefficient]:
+def with_sentences(
+    frame: ModelFrame, encoding: Encoding, coefficients: Sequence[Coefficient], tangled: Sequence[Confounded]
+) -> list[Coefficient]:
     found = {c.name: c.estimate for c in coefficients if c.estimate is not None}
     texts = dict(
         zip(encoding.names, _sentences(frame, encoding, [found.get(n, np.nan) for n in encoding.names]), strict=True)
     )
+    for each in tangled:
+        columns = sorted(each.columns)
+        others = listed(dict.fromkeys(encoding.term_of[j] for j in columns), 3)
+        for j in encoding.spans[each.category]:
+            texts[encoding.names[j]] = (
+                texts[encoding.names[j]] and f"Read this with {others}, which it overlaps exactly."
+            )
+        texts |= {encoding.names[j]: confounded_sentence(encoding, each, encoding.term_of[j]) for j in columns}
     return [msgspec.structs.replace(c, sentence=texts[c.name]) for c in coefficients]
+
+
+def confounded_sentence(encoding: Encoding, found: Confounded, subject: str) -> str:
+    dropped = listed((encoding.names[j] for j in found.dropped), 3)
+    levels = encoding.variables[found.category].levels if found.category in encoding.variables else None
+    compared = f"{dropped} with {found.category}[{levels[0]}]" if levels else f"{dropped} with the reference"
+    return (
+        f"What goes with {subject} cannot be told from what goes with {found.category}, whose levels already account "
+        f"for it. The estimate only compares {compared}, so it has no test and says nothing of {subject}."
+    )
 
 
 def _sentences(frame: ModelFrame, encoding: Encoding, estimates: list[float]) -> list[str | None]:
@@ -77,11 +100,15 @@ def _change(frame: ModelFrame, variable: Variable, position: int) -> tuple[str, 
     if variable.levels:
         return f"{variable.name} being {variable.levels[position + 1]} rather than {variable.levels[0]}", 1.0
     expression = variable.expression
-    if expression.op == "log" and expression.args[0].op == "column":
-        return f"1% more {expression.args[0].column}", np.log(1.01)
+    if expression.op in LOG_BASES and expression.op != "log1p" and expression.args[0].op == "column":
+        return f"1% more {expression.args[0].column}", math.log(1.01, LOG_BASES[expression.op])
     info = frame.spec.table.columns.get(expression.column)
     if info and info.kind == "date":
         return f"One day later in {variable.name}", 1.0
     if info and info.two_valued and info.high - info.low == 1:
         return f"{variable.name} being {exact(info.high)} rather than {exact(info.low)}", 1.0
+    # A whole unit would reach far outside the data.
+    if 0 < np.ptp(values := evaluate(expression, frame.sample.columns)) < 1:
+        step = 10.0 ** math.floor(math.log10(np.std(values)))
+        return f"{exact(step)} more of {variable.name}", step
     return f"One more unit of {variable.name}", 1.0

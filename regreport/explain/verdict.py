@@ -17,6 +17,11 @@ def verdict(
     doubted: Sequence[str],
     notes: Sequence[Note],
 ) -> Verdict:
+    if not fit.converged:
+        text = "Its search reached its limit of steps. Look for extreme values, or use fewer terms or --method ridge."
+        return Verdict(
+            "fail", "The fit did not converge, so do not rely on any of its figures.", (Finding("fail", text),)
+        )
     findings = [Finding("fail", each.summary, each.command) for each in sensitivity[:1]]
     if later := sensitivity[-1].rows[len(sensitivity[0].rows) :] if sensitivity else ():
         findings.append(Finding("fail", f"With that settled, look at row{'s' * (len(later) > 1)} {listed(later)} too."))

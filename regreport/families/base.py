@@ -74,7 +74,3 @@ class Family(ABC):
     @abstractmethod
     def outcome(self, change: float) -> str:
         """What goes with this change in the linear predictor, such as "a Price 12.5 higher"."""
-
-
-def direction(change: float) -> str:
-    return "higher" if change > 0 else "lower"

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from regreport.design.formula import text_of
 from regreport.design.specification import Specification
 from regreport.engine.summaries import Array
-from regreport.families.base import Family, direction
+from regreport.families.base import Family
+from regreport.families.phrases import direction, is_modest, multiple
 from regreport.families.targets import as_event, as_numbers
 from regreport.wording import number, percent
 
@@ -45,9 +47,12 @@ class Linear(Family):
             chance = f"a chance of {response.target} being {response.classes[1]}"
             return f"{chance} that is {number(100 * abs(change), 3)} points {direction(change)}"
         name = response.name
-        if response.transform and (function := response.variable.expression.op) != "sqrt":
-            name = response.target if function == "log" else f"({response.target} + 1)"
-            size = percent(abs(np.expm1(min(change, 700))))
+        if (transform := response.transform) and transform.is_log:
+            shifted = transform.inner[1] or transform.inner[0] < 0
+            name, change = text_of(transform.argument if shifted else transform.observed), change / transform.outer[0]
+            if not is_modest(change):
+                return multiple(change, name)
+            size = percent(abs(np.expm1(change)))
         return f"{'an' if name[:1].lower() in 'aeio' else 'a'} {name} {size} {direction(change)}"
 
 

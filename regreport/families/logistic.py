@@ -8,9 +8,9 @@ from scipy import special
 
 from regreport.design.specification import Specification
 from regreport.engine.summaries import Array
-from regreport.families.base import Family, direction
+from regreport.families.base import Family
+from regreport.families.phrases import ratio_phrase
 from regreport.families.targets import as_event
-from regreport.wording import number, percent
 
 
 class Logistic(Family):
@@ -66,10 +66,7 @@ class Logistic(Family):
         return f"the log-odds of {self.response.target} being {self.response.classes[1]}"
 
     def outcome(self, change: float) -> str:
-        odds, ratio = f"odds of {self.response.target} being {self.response.classes[1]}", np.exp(min(change, 700))
-        if ratio >= 2:
-            return f"{number(ratio, 3)} times the {odds}"
-        return f"{percent(abs(np.expm1(change)))} {direction(change)} {odds}"
+        return ratio_phrase(change, f"odds of {self.response.target} being {self.response.classes[1]}")
 
 
 FAMILY = Logistic

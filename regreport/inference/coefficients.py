@@ -12,6 +12,7 @@ from regreport.estimators.frame import ModelFrame
 from regreport.estimators.training import Trainer
 from regreport.inference.covariance import Covariance
 from regreport.inference.effects import effect_scales, marginal_effects
+from regreport.inference.identification import untestable
 from regreport.inference.tests import estimates, standard_errors, two_sided
 from regreport.results.codec import as_read_back
 from regreport.results.report import Coefficient, Term
@@ -29,18 +30,22 @@ def tested_coefficients(frame: ModelFrame, fit: Fit, cov: Covariance, hc3: Covar
         "hc3_std_error": robust,
         "hc3_p_value": two_sided(table.estimate / np.where(robust > 0, robust, np.nan), hc3.df),
     }
-    for key in ("statistic", "p_value", "ci_low", "ci_high"):
-        columns[key][frame.cluster_columns(fit.encoding)] = np.nan
     if ratio := fit.family.ratio:
         columns |= {f"{ratio}_low": np.exp(table.low), f"{ratio}_high": np.exp(table.high)}
+    withheld = untestable(frame, fit)
+    for key in columns.keys() - {"std_error", "hc3_std_error"}:
+        columns[key][withheld] = np.nan
     return _coefficients(frame, fit.trainer, fit.params, table.estimate, columns)
 
 
 def untested_coefficients(frame: ModelFrame, trainer: Trainer, params: Array) -> list[Coefficient]:
     """Estimates alone, for the methods that have no standard errors."""
-    own_units = uncentred(params, trainer.design.encoding.centre)
-    if not frame.traits.penalises:
-        own_units[np.setdiff1d(trainer.all_columns, trainer.triangle.solve(trainer.all_columns).columns)] = np.nan
+    encoding = trainer.design.encoding
+    if frame.traits.penalises:
+        return _coefficients(frame, trainer, params, uncentred(params, encoding.centre), {})
+    solution = trainer.triangle.solve(trainer.all_columns)
+    own_units = solution.own_units(params, encoding.to_raw)
+    own_units[np.setdiff1d(trainer.all_columns, solution.columns)] = np.nan
     return _coefficients(frame, trainer, params, own_units, {})
 
 
@@ -48,7 +53,7 @@ def _coefficients(
     frame: ModelFrame, trainer: Trainer, params: Array, values: Array, columns: dict[str, Array]
 ) -> list[Coefficient]:
     encoding, family = trainer.design.encoding, trainer.family
-    columns = {**columns, "estimate": values, "standardized": values * effect_scales(family, trainer.triangle)}
+    columns = {**columns, "estimate": values, "standardized": values * effect_scales(trainer)}
     if family.ratio:
         columns[family.ratio] = np.exp(values)
     if family.predicts == "event":

@@ -82,8 +82,8 @@ class Deletion:
 
 
 def classical_slopes(fit: Fit) -> Slopes:
-    errors = np.sqrt(fit.dispersion) * np.linalg.norm(fit.bread, axis=1)
-    return Slopes(fit.params, errors, fit.df)
+    errors = np.sqrt(fit.dispersion) * np.linalg.norm(fit.own_units(fit.bread), axis=1)
+    return Slopes(fit.own_units(fit.params), errors, fit.df)
 
 
 def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
@@ -93,15 +93,16 @@ def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
     if not len(block) or fit.perfect or fit.df_resid < 2:
         return []
     rows = Residuals.of(fit).on(block)
-    pulls = fit.orthonormal.full(rows.q) @ fit.orthonormal.root.T
-    variances, sigma = (fit.bread**2).sum(axis=1), np.sqrt(fit.dispersion)
+    pulls = fit.orthonormal.full(rows.q) @ fit.own_units(fit.orthonormal.root).T
+    before, sigma = classical_slopes(fit), np.sqrt(fit.dispersion)
+    variances = (before.std_error / sigma) ** 2
     deviances, found = rows.batch.weights_or_ones * fit.family.deviances(rows.batch.y, rows.eta), []
     for i, pull in enumerate(pulls):
         leverage, error = block.columns[LEVERAGE][i], block.columns[RESIDUAL][i]
         squared = error**2 / (1 - leverage)
         ratio = np.sqrt(max(fit.df_resid - squared, 1e-14) / (fit.df_resid - 1)) if fit.df else 1.0
         after = Slopes(
-            fit.params - pull * sigma * error / (1 - leverage),
+            before.estimate - pull * sigma * error / (1 - leverage),
             sigma * ratio * np.sqrt(variances + pull**2 / (1 - leverage)),
             fit.df and fit.df - 1,
         )

@@ -8,14 +8,17 @@ from regreport.design.batches import WEIGHT
 from regreport.design.encoding import Encoding
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block
-from regreport.engine.triangle import Triangle
+from regreport.estimators.training import Trainer
 from regreport.families.base import Family
 
 
-def effect_scales(family: Family, triangle: Triangle) -> Array:
+def effect_scales(trainer: Trainer) -> Array:
     """What standardizes each coefficient: to SDs of the target, or to the link's scale, for one SD of its column."""
+    triangle, spreads = trainer.triangle, trainer.triangle.spreads[:-1]
+    if (to_raw := trainer.design.encoding.to_raw) is not None:
+        spreads = np.linalg.norm(triangle.r[1:, :-1] @ to_raw, axis=0) / np.sqrt(triangle.weight)
     sample_size = np.sqrt(triangle.n / (triangle.n - 1))
-    scales = triangle.spreads[:-1] * (1 / triangle.spreads[-1] if family.least_squares else sample_size)
+    scales = spreads * (1 / triangle.spreads[-1] if trainer.family.least_squares else sample_size)
     return np.concatenate([[np.nan], scales[1:]])
 
 

@@ -5,6 +5,7 @@ import numpy as np
 
 from regreport.engine.summaries import Array
 from regreport.estimators.fit import Fit
+from regreport.estimators.frame import ModelFrame
 from regreport.estimators.training import Goodness, Trainer
 from regreport.inference.covariance import Covariance
 from regreport.inference.tests import wald
@@ -27,7 +28,7 @@ def untested_statistics(trainer: Trainer, params: Array, deviance: float | None 
     )
 
 
-def fit_statistics(fit: Fit, cov: Covariance) -> FitStatistics:
+def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistics:
     trainer, rank, intercept = fit.trainer, fit.solution.rank, int(fit.solution.has_intercept)
     deviance = 0.0 if fit.perfect else fit.deviance
     basic = untested_statistics(trainer, fit.params, deviance)
@@ -43,6 +44,8 @@ def fit_statistics(fit: Fit, cov: Covariance) -> FitStatistics:
     }
     if basic.r2 is not None:
         f, p_value = wald(fit, cov, fit.solution.columns[intercept:], fit.solution.columns[:0])
+        if len(frame.cluster_columns(fit.encoding)):
+            f = p_value = np.nan
         adjusted = 1 - (1 - basic.r2) * (fit.n - intercept) / fit.df_resid
         figures |= {"adj_r2": adjusted, "sigma": np.sqrt(fit.dispersion), "f": f, "f_p_value": p_value}
     elif rank > intercept:

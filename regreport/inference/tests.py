@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from regreport.engine.summaries import Array
-from regreport.engine.triangle import quadratic_form, uncentred, upper_factor
+from regreport.engine.triangle import quadratic_form, upper_factor
 from regreport.estimators.fit import Fit
 from regreport.estimators.likelihood import MaximumLikelihood
 from regreport.estimators.training import Goodness
@@ -45,7 +45,7 @@ def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
     # The rows stand for many more. Robust errors bring their own degrees of freedom, and need no others.
     model.df_resid, model.df_model = cov.df or fit.df_resid, solution.rank
     results = model.fit()
-    contrasts = uncentred(np.diag(1 / lengths), centre[columns])
+    contrasts = fit.own_units(np.eye(len(centre))[:, columns] / lengths)[columns]
     scaled_root = cov.root[columns] * lengths[:, None]
     robust = None if cov.kind == "classical" else scaled_root @ scaled_root.T
     test = results.t_test((contrasts, -shift), cov_p=robust, use_t=cov.df is not None)
@@ -57,7 +57,7 @@ def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
 
 
 def standard_errors(fit: Fit, cov: Covariance) -> Array:
-    errors: Array = np.linalg.norm(uncentred(cov.root, fit.encoding.centre), axis=1)
+    errors: Array = np.linalg.norm(fit.own_units(cov.root), axis=1)
     return errors
 
 
@@ -77,7 +77,7 @@ def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float
     return statistic / len(columns), float(special.fdtrc(len(columns), cov.df, statistic / len(columns)))
 
 
-def term_tests(fit: Fit, cov: Covariance) -> list[Term]:
+def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:
     """Type II: each term is tested after all others but those that contain it."""
     contains = fit.encoding.subterms
     own = {term: fit.term_columns(term) for term in contains}
@@ -85,7 +85,7 @@ def term_tests(fit: Fit, cov: Covariance) -> list[Term]:
     for term, smaller in contains.items():
         for subterm in smaller:
             above[subterm] = np.append(above[subterm], own[term])
-    tested = [term for term in contains if len(own[term])]
+    tested = [term for term in contains if len(own[term]) and not np.isin(own[term], withheld).any()]
     if isinstance(fit.trainer, MaximumLikelihood) and cov.kind == "classical":
         tests = dict(
             zip(tested, _likelihood_ratios(fit, fit.trainer, [(own[t], above[t]) for t in tested]), strict=True)
@@ -93,8 +93,13 @@ def term_tests(fit: Fit, cov: Covariance) -> list[Term]:
     else:
         tests = {term: wald(fit, cov, own[term], above[term]) for term in tested}
     return [
-        Term(term, len(own[term]), *tests[term], gvif(fit, own[term])) if term in tests else Term(term, 0)
-        for term in contains
+        Term(
+            term,
+            len(columns),
+            *tests.get(term, (np.nan, np.nan)),
+            np.exp(log_gvif(fit, columns)) if len(columns) else None,
+        )
+        for term, columns in own.items()
     ]
 
 
@@ -110,7 +115,7 @@ def _likelihood_ratios(
     ]
 
 
-def gvif(fit: Fit, columns: Array) -> float:
+def log_gvif(fit: Fit, columns: Array) -> float:
     """The generalised variance inflation triangle: how much larger the other columns make these ones' joint variance.
 
     Fox and Monette (1992).
@@ -118,4 +123,4 @@ def gvif(fit: Fit, columns: Array) -> float:
     solution = fit.solution
     alone = solution.r[int(solution.has_intercept) :, np.searchsorted(solution.columns, columns)]
     logs = (np.log(np.abs(np.diag(upper_factor(part)))).sum() for part in (alone, solution.root[columns].T))
-    return float(np.exp(min(2 * sum(logs), 700)))
+    return float(2 * sum(logs))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from regreport import limits
 from regreport.engine.summaries import Additive, Array, Examples, Extent
 from regreport.engine.table import ColumnInfo, Origin
 from regreport.reading import dates, numbers
@@ -148,9 +149,14 @@ def described(info: ColumnInfo, profile: Profile, rows: int, origin: Origin, quo
         )
     two_valued = bool(profile.few and len(profile.few.values or ()) == 2)
     codes = _likely_codes(profile) if info.kind == "numeric" and not two_valued else []
-    problem = info.problem
-    if max(abs(profile.extent.low), abs(profile.extent.high)) > 1e100 and profile.present:
-        problem = f"{info.name} has values beyond 1e100, whose squares cannot be summed. Rescale the column."
+    if not quote_cells and any(profile.codes[code] == 1 for code in codes):
+        notes.append(
+            Note("warning", f"One value of {info.name} looks like a code for missing. If so, name it in --na.")
+        )
+    problem, size = info.problem, max(abs(profile.extent.low), abs(profile.extent.high))
+    if profile.present and size and not limits.SMALLEST <= size <= limits.LARGEST:
+        where = f"values beyond {limits.LARGEST:g}" if size > 1 else f"no value larger than {limits.SMALLEST:g}"
+        problem = f"{info.name} has {where}, and the squares of such numbers cannot be summed. Rescale the column."
     return replace(
         info,
         present=rows - profile.missing if info.kind != "empty" else 0,

@@ -24,8 +24,11 @@ class Levels:
     notes: tuple[Note, ...]
 
 
-def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = False) -> Levels:
-    """Merge spellings that differ in padding, Unicode form, case or a closing full stop, and sort as R does."""
+def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = False, fewest: int = 1) -> Levels:
+    """Merge spellings that differ in padding, Unicode form, case or a closing full stop, and sort as R does.
+
+    The notes quote only spellings that have at least the `fewest` rows.
+    """
     shown = {spelling: text for spelling in spellings if (text := tidy(spelling))}
     cased: Counter[str] = Counter()
     for spelling, text in shown.items():
@@ -42,13 +45,21 @@ def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = Fal
     position = {key: code for code, key in enumerate(ordered)}
     counts = {names[key]: groups[key].total() for key in ordered}
     merged = [
-        f"{quoted(text)} as {quoted(names[key])}" for key in ordered for text in groups[key] if text != names[key]
+        f"{quoted(text)} as {quoted(names[key])}"
+        for key in ordered
+        for text, rows in groups[key].items()
+        if text != names[key] and rows >= fewest
     ]
     notes = [Note("info", f"In {column}, {listed(sorted(merged))} count as the same level.")] if merged else []
     if case_matters:
         notes.append(Note("info", f"In {column}, letter case seems to matter, so it tells levels apart."))
     codes = {spelling: position[key] for spelling, key in keys.items()}
-    return Levels(tuple(counts), tuple(counts.values()), codes, (*notes, *_doubts(column, counts)))
+    return Levels(
+        tuple(counts),
+        tuple(counts.values()),
+        codes,
+        (*notes, *_doubts(column, {level: rows for level, rows in counts.items() if rows >= fewest})),
+    )
 
 
 def _sort_key(level: str) -> tuple[float, str, str]:

@@ -41,6 +41,8 @@ class Context:
     # Levels that a saved model must match keep their spelling.
     as_written: bool
     format: str
+    # A cell is quoted only if this many rows have it.
+    fewest_quoted: int
     decimal: Mark | None
     usual_marks: frozenset[Mark]
     plain_mark: Mark | None
@@ -72,10 +74,15 @@ def plan_column(name: str, survey: Survey, context: Context) -> Plan:
         plan = replace(plan, info=replace(plan.info, notes=(Note("info", text), *plan.info.notes)))
     elif context.kind is None and 2 * numeric > filled:
         why = f"{count(filled - numeric, 'cell')} are not numbers"
-        odd = [text for text in (survey.labels and survey.labels.counts) or () if not numbers.number_form(text)]
+        odd = [text for text in _quotable(survey, context) if not numbers.number_form(text)]
         odd_cells = tuple(text for text in odd if text.strip())[:3]
         plan = replace(plan, info=replace(plan.info, not_numeric=why, odd_cells=odd_cells))
     return plan
+
+
+def _quotable(survey: Survey, context: Context) -> list[str]:
+    spellings = (survey.labels and survey.labels.counts) or Counter[str]()
+    return [text for text, rows in spellings.items() if rows >= context.fewest_quoted]
 
 
 def _nearly_all(valid: int, filled: int) -> bool:
@@ -103,8 +110,9 @@ def _category_plan(name: str, survey: Survey, context: Context) -> Plan:
         real = Counter({text: n for text, n in spellings.items() if text not in gaps})
         if len(find_levels(name, real).names) >= 2:
             spellings = real
-            notes.append(Note("info", f"In the target {name}, {listed(map(quoted, gaps))} is read as missing."))
-    levels = find_levels(name, spellings, context.keep_case)
+            marks = listed(quoted(text) for text in gaps if text in _quotable(survey, context)) or "a mark for a gap"
+            notes.append(Note("info", f"In the target {name}, {marks} is read as missing."))
+    levels = find_levels(name, spellings, context.keep_case, context.fewest_quoted)
     if len(levels.names) > limits.LEVELS and not context.any_number_of_levels:
         return Plan(ColumnInfo(name, "text"))
     info = ColumnInfo(name, "categorical", levels=levels.names, counts=levels.counts, notes=(*notes, *levels.notes))
@@ -148,7 +156,7 @@ def _number_plan(name: str, survey: Survey, context: Context) -> Plan:
     elif mark is None:
         mark = "."
         if doubtful and not (context.separator == "," and not context.usual_marks):
-            cells = (survey.labels and survey.labels.counts) or ()
+            cells = _quotable(survey, context)
             examples = (cell.strip() for cell in cells if (form := numbers.number_form(cell)) and form.ambiguous)
             example = next(examples, "1,234" if "," in doubtful else "1.234")
             text = f"In {name}, numbers written like {example} could have a decimal mark or a thousands mark"

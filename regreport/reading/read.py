@@ -143,6 +143,7 @@ def _contexts(
             keep_case=name in saved or name in clusters,
             as_written=name in saved,
             format=format,
+            fewest_quoted=1 + options.no_row_data,
             decimal=options.decimal if heading.separator else None,
             usual_marks=frozenset(marks or _trained_marks(saved.get(name), heading)),
             plain_mark=heading.plain_mark,

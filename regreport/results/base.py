@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Number = float | None
 Status = Literal["pass", "warn", "fail", "skipped"]

@@ -7,7 +7,7 @@ import msgspec
 
 from regreport.results.base import Number, Value
 
-Operation = Literal["column", "number", "+", "-", "*", "/", "**", "log", "log1p", "sqrt", "exp"]
+Operation = Literal["column", "number", "+", "-", "*", "/", "**", "log", "log1p", "log2", "log10", "sqrt", "exp"]
 
 
 class Expression(Value, frozen=True, omit_defaults=True):
@@ -31,6 +31,8 @@ class Variable(Value, frozen=True):
     expression: Expression
     levels: tuple[str, ...] | None = None
     degree: int = 1
+    # What the powers are taken from, where those of the values themselves could not be told apart.
+    origin: float = 0.0
 
 
 class TermSpec(Value, frozen=True):
@@ -107,3 +109,5 @@ class Model(Value, frozen=True):
     cluster: str | None
     threshold: Number
     predictor: Predictor
+    # The names of the terms and coefficients that were asked for, but that selection or the rows left out.
+    omitted: tuple[str, ...] = ()

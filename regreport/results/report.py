@@ -80,6 +80,7 @@ class FitStatistics(Value, frozen=True):
     lr: Number = None
     lr_p_value: Number = None
     base_rate: Number = None
+    converged: bool | None = None
 
 
 class Test(Value, frozen=True):
@@ -162,7 +163,7 @@ class Metrics(Value, frozen=True):
     @property
     def names(self) -> tuple[str, ...]:
         """The metrics that this kind of model has, though the rows may leave some undefined."""
-        return next(names for names in _METRIC_SETS if getattr(self, names[0]) is not None)
+        return next((names for names in _METRIC_SETS if getattr(self, names[0]) is not None), _METRIC_SETS[-1])
 
     @property
     def main(self) -> str:

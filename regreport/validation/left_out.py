@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
-from regreport.engine.summaries import Array
+from regreport.engine.sampling import Sample
+from regreport.engine.summaries import Additive, Array
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.inference.residuals import Rows
 from regreport.results.report import Validation
 from regreport.validation.metrics import BASELINE, Errors, Scoring
+from regreport.validation.pairs import outcome_samples, pair_out_auc
 from regreport.validation.scoring import metrics_of
 
 
@@ -21,15 +24,16 @@ class LeftOut:
     baseline: Array
     bias: Array
     weight: float
+    seed: int
 
     @staticmethod
     def of(frame: ModelFrame, fit: Fit) -> "LeftOut":
         trainer = fit.trainer
         scoring = replace(Scoring.of(frame), parameters=trainer.parameters)
         bias = trainer.bias(np.column_stack([fit.params, trainer.baseline]))
-        return LeftOut(scoring, trainer.baseline, bias, trainer.triangle.weight)
+        return LeftOut(scoring, trainer.baseline, bias, trainer.triangle.weight, frame.spec.options.seed)
 
-    def summarise(self, rows: Rows) -> tuple[Errors | None, Errors | None]:
+    def summarise(self, rows: Rows) -> "LeftOutSums":
         batch, scoring = rows.batch, self.scoring
         baseline = scoring.parameters.eta(batch, self.baseline)
         # Not for classes: left out of an even sample, every row would be in the minority, and always guessed wrong.
@@ -37,17 +41,30 @@ class LeftOut:
             own = batch.weights_or_ones
             baseline = (baseline * self.weight - own * batch.y) / (self.weight - own)
         held_out = scoring.scored(batch, np.array([rows.left_out, baseline]), self.bias, rows.leverage < 1)
-        return scoring.scored(batch, rows.eta[None], self.bias[:1]), held_out
+        train = scoring.scored(batch, rows.eta[None], self.bias[:1])
+        assert train
+        return LeftOutSums(
+            train, held_out, outcome_samples(self.seed, rows) if scoring.family.predicts == "event" else {}
+        )
 
 
-def left_out_validation(fit: Fit, train: Errors, held_out: Errors | None) -> Validation:
-    exact = fit.family.least_squares
+@dataclass(frozen=True)
+class LeftOutSums(Additive):
+    train: Errors
+    held_out: Errors | None
+    outcomes: dict[float, Sample]
+
+
+def left_out_validation(fit: Fit, sums: LeftOutSums) -> Validation:
+    exact, train, held_out = fit.family.least_squares, sums.train.metrics(), metrics_of(sums.held_out)
+    if held_out and train.auc is not None:
+        held_out = msgspec.structs.replace(held_out, auc=pair_out_auc(fit, sums.outcomes, train.auc))
     return Validation(
         scheme="loo" if exact else "one-step-loo",
         description="leave-one-out" if exact else "approximate (one-step) leave-one-out",
-        train=train.metrics(),
+        train=train,
         validation=None,
-        test=metrics_of(held_out),
-        baseline=metrics_of(held_out, BASELINE),
+        test=held_out,
+        baseline=metrics_of(sums.held_out, BASELINE),
         rows_not_scored=train.n - (held_out.n if held_out else 0),
     )

@@ -41,14 +41,17 @@ def folds_for(frame: ModelFrame, scheme: Scheme, index: int) -> tuple[Folds, lis
     return folds, splits
 
 
-def validated(frame: ModelFrame, scheme: Scheme) -> tuple[Trainer, Tuned, Validation]:
-    """The rows that give the reported model, the method's choice on them, and its held-out figures."""
+def validated(frame: ModelFrame, scheme: Scheme) -> tuple[Trainer, Tuned, Validation, bool]:
+    """The rows that give the reported model, the method's choice on them, its held-out figures, and whether every
+    split's fit converged.
+    """
     method = frame.method(frame.spec.options)
     rule = method.rule(scheme.partitions[0].splits[0].has(VALIDATION))
-    scored: list[Scored] = []
+    scored, converged = list[Scored](), True
     for index in tracked(range(len(scheme.partitions))[::-1], "Repeating"):
         folds, splits = folds_for(frame, scheme, index)
         tunings = [tune(method, folds, split, rule, exact=scheme.single) for split in tracked(splits, "Validating")]
+        converged &= all(tuned.converged for tuned in tunings)
         scored[:0] = score(folds, splits, [tuned.params for tuned in tunings], list(PARTS.values()))
     final = splits[0] if scheme.single else Split("all", np.full(len(folds.sizes), TRAIN))
     tuned = tunings[0] if scheme.single else tune(method, folds, final, rule, exact=True)
@@ -59,4 +62,9 @@ def validated(frame: ModelFrame, scheme: Scheme) -> tuple[Trainer, Tuned, Valida
         else:
             curve = held_out_curve(method, folds, final, tuned.path)
         tuned = replace(tuned, curve=curve)
-    return folds.trainer(final.roles == TRAIN), tuned, summarised(scheme, scored)
+    return (
+        folds.trainer(final.roles == TRAIN),
+        tuned,
+        summarised(scheme, scored, not frame.spec.options.no_row_data),
+        converged,
+    )

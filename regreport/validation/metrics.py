@@ -1,7 +1,8 @@
 """Prediction errors as mergeable sums. Each holds several models at once, one for each row of predictions."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -44,6 +45,10 @@ class Errors(Additive, ABC):
     @abstractmethod
     def metrics(self, model: int = 0) -> Metrics: ...
 
+    def of_split(self, split: int) -> Self:
+        """The same errors, marked so that they can be pooled with those of other splits."""
+        return self
+
 
 @dataclass(frozen=True)
 class NumberErrors(Errors):
@@ -67,8 +72,8 @@ class NumberErrors(Errors):
             absolute=absolute @ weights,
             relative=absolute @ (weights / np.abs(y)),
             zeros=len(y) - int(np.count_nonzero(y)),
-            deviations=float(deviations @ weights),
-            squared_deviations=float(deviations**2 @ weights),
+            deviations=np.dot(deviations, weights),
+            squared_deviations=np.dot(deviations**2, weights),
         )
 
     def metrics(self, model: int = 0) -> Metrics:
@@ -91,8 +96,9 @@ class EventErrors(Errors):
     events: float
     # The weight of the events, and of the other rows, that are predicted to be events.
     flagged: Array
-    # For each model and each distinct linear predictor, the weight of the events and of the other rows.
-    ranks: tuple[Tally, ...]
+    # By split, for each model and each distinct linear predictor: the weight of the events and of the other rows.
+    # Rows are ranked only within a split, since two splits' models would part rows that tie.
+    ranks: dict[int, tuple[Tally, ...]]
 
     @staticmethod
     def of(family: Family, y: Array, eta: Array, weights: Array, rows: Array, exact: bool) -> "EventErrors":
@@ -108,20 +114,22 @@ class EventErrors(Errors):
             squared=(y - p) ** 2 @ weights,
             events=outcomes[:, 0].sum(),
             flagged=(p >= family.threshold) @ outcomes,
-            ranks=tuple(Tally(row, outcomes) for row in keys),
+            ranks={0: tuple(Tally(row, outcomes) for row in keys)},
         )
 
+    def of_split(self, split: int) -> Self:
+        return replace(self, ranks={split: self.ranks[0]})
+
     def metrics(self, model: int = 0) -> Metrics:
-        events, others = self.ranks[model].items()[1].T
-        pairs = events.sum() * others.sum()
-        # The baseline ranks nothing, though its rate differs a little from one split to the next.
-        auc = 0.5 if model == BASELINE else events @ (np.cumsum(others) - others / 2) / pairs
+        tallies = [ranks[model].items()[1].T for ranks in self.ranks.values()]
+        pairs = sum(events.sum() * others.sum() for events, others in tallies)
+        ordered = sum(events @ (np.cumsum(others) - others / 2) for events, others in tallies)
         hits, false_alarms = self.flagged[model]
         rejections = self.weight - self.events - false_alarms
         return Metrics(
             self.n,
             log_loss=self.loss[model] / self.weight,
-            auc=auc if pairs else None,
+            auc=ordered / pairs if pairs else None,
             brier=self.squared[model] / self.weight,
             accuracy=(hits + rejections) / self.weight,
             confusion=Confusion(hits, false_alarms, self.events - hits, rejections),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regreport import limits
 from regreport.design.batches import CELL, Batch
 from regreport.engine.summaries import Array, total
 from regreport.results.report import Metrics, SplitResult, Spread, Validation
@@ -49,7 +50,7 @@ def score(
 
     by_split: list[dict[tuple[int, int], Errors]] = [{} for _ in splits]
     for (i, role, piece), errors in sorted(folds.design.summarise(summarise).items()):
-        by_split[i] |= {(role, piece): errors} if errors else {}
+        by_split[i] |= {(role, piece): errors.of_split(folds.partition.repeat * limits.SPLITS + i)} if errors else {}
     return [
         Scored(
             split.name, errors, int(folds.sizes[np.isin(split.roles, roles)].sum()) - sum(e.n for e in errors.values())
@@ -66,7 +67,7 @@ def metrics_of(errors: Errors | None, model: int = 0) -> Metrics | None:
     return errors.metrics(model) if errors else None
 
 
-def summarised(scheme: Scheme, scored: Sequence[Scored]) -> Validation:
+def summarised(scheme: Scheme, scored: Sequence[Scored], show_rows: bool) -> Validation:
     last_role = TEST if scheme.partitions[0].splits[0].has(TEST) else VALIDATION
 
     def result(name: str, splits: Sequence[Scored]) -> SplitResult:
@@ -76,6 +77,8 @@ def summarised(scheme: Scheme, scored: Sequence[Scored]) -> Validation:
         return SplitResult(name, train, validation, test, metrics_of(errors[last_role], BASELINE))
 
     splits, whole = tuple(result(split.name, [split]) for split in scored), result("", scored)
+    if not show_rows:
+        splits = tuple(s for s in splits if all(part.n > 1 for part in (s.train, s.validation, s.test) if part))
     spread = []
     for part in (*PARTS, "baseline") if len(splits) > 1 else ():
         for metric in whole.train.names:

@@ -46,6 +46,7 @@ class Partition:
     splits: tuple[Split, ...]
     pieces: int
     in_time_order: bool
+    repeat: int
 
     def rows(self, cells: Array) -> Blocks[Block]:
         return self.blocks.view(lambda block: block.where(cells[block.columns[CELL]]))
@@ -100,7 +101,7 @@ def plan_splits(
         prefix = f"repeat {repeat + 1}, " if options.repeats > 1 else ""
         splits = tuple(Split(prefix + split.name, np.repeat(split.roles, pieces)) for split in layout.splits)
         dealt = blocks.view(deal(options.seed * limits.SPLITS + repeat))
-        partitions.append(Partition(dealt, splits, pieces, bool(options.time)))
+        partitions.append(Partition(dealt, splits, pieces, bool(options.time), repeat))
     description = layout.description + (f", repeated {options.repeats:,} times" if options.repeats > 1 else "")
     if layout.shares is not None:
         whole = ", keeping each cluster on one side" if units else ", stratified" if by_class else ""

@@ -27,6 +27,7 @@ class Tuned:
     chosen: int
     rule: str
     curve: Curve | None
+    converged: bool
 
     @property
     def params(self) -> Array:
@@ -47,7 +48,8 @@ def tune(method: Method, folds: Folds, split: Split, rule: str, exact: bool = Fa
         if curve is None:
             raise InputError("There are too few rows to tune on. Give --lambda or --choose last, or use more rows.")
         chosen = _choice(curve, path, rule)
-    return Tuned(method.refined(trainer, path, chosen) if exact else path, chosen, rule, curve)
+    path = method.refined(trainer, path, chosen) if exact else path
+    return Tuned(path, chosen, rule, curve, trainer.converged)
 
 
 def held_out_curve(method: Method, folds: Folds, split: Split, path: Path) -> Curve | None:

@@ -89,6 +89,20 @@ logistic <- function(file, text, weights = NULL) {
                           cooks_d = unname(cooks.distance(m)[top]))
   if (is.null(weights)) found$train <- list(auc = as.numeric(auc(m$y, fitted(m), quiet = TRUE)),
     brier = mean((m$y - fitted(m))^2), accuracy = mean((fitted(m) >= 0.5) == m$y))
+  if (is.null(weights)) {
+    # Rao's score tests of added columns, and Hosmer and Lemeshow's test on tenths of the rows.
+    x <- model.matrix(m); eta <- m$linear.predictors; p <- fitted(m)
+    rao <- function(extra) {
+      table <- anova(glm(m$y ~ x - 1, binomial, control = tight), glm(m$y ~ x + extra - 1, binomial, control = tight), test = "Rao")
+      list(statistic = table$Rao[2], p_value = table[2, "Pr(>Chi)"])
+    }
+    tenth <- floor((rank(eta) - 0.5) / length(p) * 10)
+    expects <- tapply(p, tenth, sum); size <- tapply(p, tenth, length)
+    hl <- sum((tapply(m$y, tenth, sum) - expects)^2 / (expects * (1 - expects / size)))
+    found$tests <- list(reset = rao(cbind(eta^2, eta^3)))
+    if ("c" %in% colnames(x)) found$tests$`curvature[c]` <- rao(x[, "c"]^2)
+    if (min(expects * (1 - expects / size)) > 0.5) found$tests$hosmer_lemeshow <- list(statistic = hl, p_value = pchisq(hl, 8, lower.tail = FALSE))
+  }
   found
 }
 

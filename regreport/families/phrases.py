@@ -1,0 +1,27 @@
+"""Words for a change on the scale of logarithms."""
+
+import numpy as np
+
+from regreport.wording import number, percent
+
+
+def direction(change: float) -> str:
+    return "higher" if change > 0 else "lower"
+
+
+def is_modest(log_ratio: float) -> bool:
+    """Whether it reads well as a percent."""
+    return bool(-np.log(100) < log_ratio < np.log(100))
+
+
+def multiple(log_ratio: float, noun: str) -> str:
+    if abs(log_ratio) > np.log(1e6):
+        return f"{'over a million times' if log_ratio > 0 else 'under a millionth of'} the {noun}"
+    return f"{number(np.exp(log_ratio), 3)} times the {noun}"
+
+
+def ratio_phrase(log_ratio: float, noun: str, article: str = "") -> str:
+    """Such as "3.10 times the odds" or "12.5% lower odds"."""
+    if log_ratio >= np.log(2) or not is_modest(log_ratio):
+        return multiple(log_ratio, noun)
+    return f"{article} {percent(abs(np.expm1(log_ratio)))} {direction(log_ratio)} {noun}".strip()
