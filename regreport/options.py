@@ -36,6 +36,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     weights: Annotated[str | None, Help("Model", "A column of row weights.", "COL")] = None
     reference: Annotated[Names, Help("Model", "The level that others are compared with.", "COL=LEVEL")] = ()
     family: Annotated[FamilyName | None, Help("Model", "Default: by the target's values.")] = None
+    exposure: Annotated[str | None, Help("Model", "What each count is out of, such as years at risk.", "COL")] = None
     event: Annotated[str | None, Help("Model", "The target value whose odds are modelled.", "VALUE")] = None
     threshold: Annotated[float, Help("Model", "The probability from which the event is predicted.", "P")] = 0.5
 
@@ -49,7 +50,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     choose: Annotated[Literal["last", "best", "simplest"] | None, Help("Method", "Which step or penalty wins.")] = None
 
     alpha: Annotated[float, Help("Inference", "Significance level; 0.05 gives 95% intervals.", "P")] = 0.05
-    se: Annotated[Literal["classical", "hc1", "hc3", "hac"], Help("Inference", "Standard errors.")] = "classical"
+    se: Annotated[Literal["auto", "classical", "hc1", "hc3", "hac"], Help("Inference", "Standard errors.")] = "auto"
     cluster: Annotated[str | None, Help("Inference", "A column that groups related rows.", "COL")] = None
 
     split: Annotated[str | None, Help("Validation", "Train/test or train/validation/test shares.", "60/20/20")] = None
@@ -214,7 +215,7 @@ def check_fit(options: Options) -> None:
     """Refuse a fit with no target, or with options that its method would ignore."""
     check_target(options)
     for option in _ignored_options(options.method):
-        if getattr(options, option.name) != option.default:
+        if getattr(options, option.name) not in (option.default, "classical"):
             methods = (name for name, traits in METHODS.items() if option.name in traits.options)
             raise InputError(f"{option.flag} needs --method {listed(methods, last='or')}.")
 

@@ -110,7 +110,7 @@ def _trials(analysis: Analysis, evidence: Evidence) -> Iterator[_Trial]:
         if loggable(variable):
             replaced = _reformulated(spec, add=logged(variable), remove=variable)
             yield _Trial("linearity", f"taking the log of {variable.name}", replaced)
-    if evidence.se == "classical":
+    if not evidence.robust:
         yield _Trial("constant_variance", "using robust (HC3) standard errors", options.but(se="hc3"))
     if options.time and evidence.se not in ("hac", "cluster"):
         yield _Trial("independence", "using Newey–West (HAC) standard errors", options.but(se="hac"))

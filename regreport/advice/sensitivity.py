@@ -61,7 +61,7 @@ def sensitivities(analysis: Analysis, evidence: Evidence) -> tuple[Sensitivity, 
         culprits.append(_described(analysis, evidence, suspect))
         if not (fit := refitted(frame, first.fit.design.without(np.array(removed)))):
             break
-        evidence = gather_evidence(frame, fit, without=np.array(removed))
+        evidence = gather_evidence(frame, fit, first, removed)
         after = _slopes(frame, evidence)
         if kinds := material_changes(before, after, frame.spec.options.alpha):
             names, (p_before, p_after) = fit.encoding.names, (before.p_value, after.p_value)
@@ -134,6 +134,7 @@ def _described(analysis: Analysis, evidence: Evidence, deletion: Deletion) -> st
     actual, fitted = deletion.row.columns[spec.target][0], deletion.row.columns[FIT]
     if evidence.fit.family.predicts != "number":
         return f"{row}, where {spec.target} is {spec.table.columns[spec.target].shown(actual)} against long odds"
+    fitted = fitted if evidence.fit.family.least_squares else evidence.fit.family.mean(fitted)
     return (
         f"{row}, where {spec.response.name} is {exact(deletion.row.columns[RESPONSE][0], 7)} "
         f"and the fit gives {number(fitted[0])}"

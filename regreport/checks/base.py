@@ -30,6 +30,7 @@ class Outcome:
     summary: str
     advice: str = ""
     tests: Mapping[str, Test] = field(default_factory=dict)
+    handled: bool = False
 
 
 class Check(ABC):
@@ -50,6 +51,10 @@ class Check(ABC):
 
     def summarise(self, rows: Rows) -> Any:
         """Its sums over one batch of rows. They must merge."""
+        return None
+
+    def robust_errors(self, sums: Any, fit: Fit) -> str | None:
+        """Why --se auto must not use classical errors, if its sums show that."""
         return None
 
     @abstractmethod

@@ -22,7 +22,7 @@ class ConstantVariance(Check):
     failure = "The errors vary in size, which makes the p-values and intervals unreliable."
 
     def title(self, family: Family) -> str:
-        return "Constant variance"
+        return "Constant variance" if family.least_squares else "Constant relative spread"
 
     def summarise(self, rows: Rows) -> Products:
         return rows.products(np.ones(len(rows.errors)), rows.errors**2, rows.fitted, rows.fitted**2)
@@ -55,22 +55,27 @@ class ConstantVariance(Check):
             if test.p_value is not None
             else ""
         )
+        plain = evidence.fit.family.least_squares
+        errors, logged = (
+            "The errors" if plain else "As shares of the prediction, the errors",
+            ", or model the log of the target" * plain,
+        )
         if status == "pass":
-            fine = f"The errors are about equally large everywhere{f' ({figures})' if figures else ''}."
+            fine = f"{errors} are about equally large everywhere{f' ({figures})' if figures else ''}."
             summary = all_clear(
                 evidence.fit, p_value, fine, f"The size of the errors varies too little to matter ({figures})."
             )
             return Outcome(status, summary, tests=tests)
         rising = centred[E2, F] / np.sqrt(centred[E2, E2] * centred[F, F]) > 2 / np.sqrt(n)
         finding = (
-            "The errors are larger "
+            f"{errors} are larger "
             f"{'where the prediction is higher' if rising else 'for some rows than for others'} ({figures})."
         )
         if evidence.se != "classical":
             summary = f"{finding} The robust standard errors allow for that, so it harms only prediction intervals."
-            return Outcome("warn", summary, "Model the log of the target, or use --weights.", tests)
+            return Outcome("warn", summary, f"Give --weights{logged}.", tests)
         summary = f"{finding} This harms p-values and intervals, but does not bias the estimates."
-        return Outcome(status, summary, "Use --se hc3, or model the log of the target.", tests)
+        return Outcome(status, summary, f"Use --se hc3{logged}.", tests)
 
     def plots(self, sums: Products, scatter: Scatter) -> Iterator[Plot]:
         yield _scale_location(scatter)
@@ -84,7 +89,7 @@ def _scale_location(scatter: Scatter) -> Plot:
         "constant_variance",
         "Scale–location",
         reading,
-        f"Fitted {scatter.evidence.frame.spec.response.name}",
+        scatter.fitted_label,
         "√|standardized residual|",
         layers,
     )

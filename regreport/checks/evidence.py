@@ -1,6 +1,6 @@
 """The second pass over the rows, which gathers all that needs residuals, and what the checks make of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,6 @@ import numpy as np
 
 from regreport.checks.base import Outcome, check_named
 from regreport.design.batches import RESPONSE
-from regreport.engine.summaries import Array
 from regreport.engine.table import Block, Origin
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
@@ -31,14 +30,17 @@ class Evidence:
     sample: Block
     # By a check's id, or by a kind of standard errors.
     sums: Mapping[str, Any]
+    # The kind of standard errors in force, and why, if they were not asked for.
+    se: str
+    se_reason: str | None
     exact: ExactRows
     standouts: Block
     errors: LeftOutSums
     sensitivity: tuple[Sensitivity, ...] = ()
 
     @property
-    def se(self) -> str:
-        return self.frame.se
+    def robust(self) -> bool:
+        return self.se != "classical"
 
     @property
     def origin(self) -> Origin:
@@ -74,18 +76,29 @@ class Evidence:
         return bool(share < 1e-11 or fit.deviance / fit.trainer.triangle.weight < fit.solution.rank * unit**2 / 6)
 
 
-def gather_evidence(frame: ModelFrame, fit: Fit, without: Array | None = None) -> Evidence:
-    """`without` names rows of the frame that this fit left out. Such a fit is only compared, and gets no checks."""
+def gather_evidence(frame: ModelFrame, fit: Fit, like: Evidence | None = None, without: Sequence[int] = ()) -> Evidence:
+    """A fit that is only to be compared with another gets no checks, and errors `like` the other's.
+
+    `without` names the rows of the frame that it left out.
+    """
     announce("Checking")
-    checks = frame.family.checks if without is None else ()
-    summarisers: dict[str, Callable[[Rows], Any]] = {id: check_named(id).prepared(fit).summarise for id in checks}
-    summarisers |= {kind: SANDWICHES[kind](fit.n).summarise for kind in ("hc3", frame.se) if kind in SANDWICHES}
+    options = frame.spec.options
+    se, reason = (like.se, like.se_reason) if like else ("cluster" if options.cluster else options.se, None)
+    checks = [] if like else [check_named(id).prepared(fit) for id in frame.family.checks]
+    summarisers: dict[str, Callable[[Rows], Any]] = {check.id: check.summarise for check in checks}
+    summarisers |= {kind: SANDWICHES[kind](fit.n).summarise for kind in ("hc3", se) if kind in SANDWICHES}
     summarisers |= {"exact": ExactRows.of, "standouts": Standouts.of, "errors": LeftOut.of(frame, fit).summarise}
     sums = over_rows(fit, summarisers)
+    if se == "auto":
+        reasons = (check.robust_errors(sums[check.id], fit) for check in checks if fit.df_resid >= 3)
+        reason = next(filter(None, reasons), None)
+        se = "hc3" if reason else "classical"
     return Evidence(
+        se=se,
+        se_reason=reason,
         frame=frame,
         fit=fit,
-        sample=frame.sample if without is None else frame.sample.where(~np.isin(frame.sample.rows, without)),
+        sample=frame.sample.where(~np.isin(frame.sample.rows, without)),
         exact=sums.pop("exact"),
         standouts=sums.pop("standouts").block(),
         errors=sums.pop("errors"),
@@ -102,7 +115,9 @@ def run_check(id: str, family: Family, evidence: Evidence | None) -> CheckResult
             found = replace(found, status="warn", summary=f"{found.summary} This fit reports no p-values or intervals.")
     else:
         found = Outcome("skipped", obstacle)
-    return CheckResult(id, check.title(family), found.status, found.summary, found.advice, dict(found.tests))
+    return CheckResult(
+        id, check.title(family), found.status, found.summary, found.advice, dict(found.tests), handled=found.handled
+    )
 
 
 _INFERENCE = ("p-values", "prediction intervals")

@@ -159,7 +159,7 @@ def _residuals_in_order(scatter: Scatter) -> Plot:
         title,
         reading,
         label,
-        "Residual",
+        scatter.residual_label,
         (scatter.level(x), *scatter.points(x * 1.0, scatter.residuals)),
     )
 

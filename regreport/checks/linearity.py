@@ -151,8 +151,8 @@ def _residuals_by_fit(scatter: Scatter) -> Plot:
         "linearity",
         "Residuals against fitted values",
         reading,
-        f"Fitted {scatter.evidence.frame.spec.response.name}",
-        "Residual",
+        scatter.fitted_label,
+        scatter.residual_label,
         layers,
     )
 
@@ -180,16 +180,16 @@ def _binned_residuals(scatter: Scatter) -> Plot:
 def _partial_residuals(scatter: Scatter) -> Iterator[Plot]:
     fit = scatter.evidence.fit
     bent = [curve.column or 0 for curve in curves(scatter.evidence) if curve.status != "pass"]
-    rows = Residuals.of(fit).on(scatter.shown) if fit.family.predicts == "number" else scatter.evidence.rows
+    rows = Residuals.of(fit).on(scatter.shown) if fit.family.least_squares else scatter.evidence.rows
     root_weights = np.ones(len(rows.eta)) if rows.root_weights is None else rows.root_weights
     errors = rows.errors * np.sqrt(fit.dispersion) / root_weights
     for position, j in enumerate(bent[:_MOST_PARTIALS], 1):
         centred, name = rows.batch.x @ np.eye(1, len(fit.params), j)[0], fit.encoding.names[j]
         x, y = centred + fit.encoding.centre[j], centred * fit.params[j] + errors
-        if fit.family.predicts == "number":
+        if fit.family.least_squares:
             marks, shown = scatter.points(x, y), "the solid one is"
         else:
-            # One binary outcome says too little, so each point averages a group of rows.
+            # One row says too little on the link's scale, so each point averages a group of rows.
             x, y = _group_means(x, y, root_weights**2)
             marks, shown = (layer("marks", x, y),), "the points are"
         ends = np.quantile(x, [0, 1]) if scatter.show_rows else inner_range(x)

@@ -40,8 +40,20 @@ class Scatter:
 
     @cached_property
     def standardized(self) -> Array:
-        values: Array = np.nan_to_num(self.shown.columns[RESIDUAL] / np.sqrt(1 - self.shown.columns[LEVERAGE]))
+        values: Array = np.nan_to_num(
+            self.shown.columns[RESIDUAL]
+            / np.sqrt((1 - self.shown.columns[LEVERAGE]) * self.evidence.fit.overdispersion)
+        )
         return values
+
+    @property
+    def fitted_label(self) -> str:
+        family = self.evidence.fit.family
+        return f"Fitted {family.response.name if family.least_squares else f'log({family.response.name})'}"
+
+    @property
+    def residual_label(self) -> str:
+        return "Residual" if self.evidence.fit.family.least_squares else "Pearson residual"
 
     def points(self, x: Array, y: Array) -> tuple[Layer, ...]:
         """Points and their trend. The trend leaves out the extreme rows that were added to the sample."""

@@ -4,6 +4,9 @@ import numpy as np
 
 from regreport.checks.base import Check, Outcome
 from regreport.checks.evidence import Evidence
+from regreport.design.batches import RESPONSE
+from regreport.engine.summaries import Array
+from regreport.engine.table import Block
 from regreport.estimators.separation import is_separated
 from regreport.families.base import Family
 from regreport.wording import count, listed
@@ -32,17 +35,22 @@ class Separation(Check):
 
 
 def _one_sided_levels(evidence: Evidence) -> list[str]:
-    encoding, census, found = evidence.fit.encoding, evidence.frame.census, []
-    for variable in filter(None, map(encoding.sole_variable, encoding.terms)):
-        if variable.levels:
-            rows, events = census.level_rows[variable.name], census.level_sums[variable.name]
-            for code in np.flatnonzero((rows > 0) & ((events == 0) | (events == rows))):
-                level = variable.levels[encoding.lookups[variable.name][code]]
-                how = "always" if events[code] else "never"
+    encoding, family, found = evidence.fit.encoding, evidence.fit.family, []
+    categories = [variable for variable in map(encoding.sole_variable, encoding.terms) if variable and variable.levels]
+    outcomes = len(family.response.classes) or 2
+
+    def tables(block: Block) -> tuple[Array, ...]:
+        places = (encoding.level_positions(v.name, block).astype(np.intp) * outcomes for v in categories)
+        cells = (each + family.outcomes(block.columns[RESPONSE]) for each in places)
+        return tuple(
+            np.bincount(c, minlength=len(v.levels or ()) * outcomes) for c, v in zip(cells, categories, strict=True)
+        )
+
+    for variable, table in zip(categories, evidence.fit.design.blocks.summarise(tables), strict=True):
+        for level, rows in zip(variable.levels or (), table.reshape(-1, outcomes), strict=True):
+            if rows.any() and (how := family.one_sided(rows)):
                 found.append(
-                    f"{evidence.frame.spec.target} is {how} {evidence.frame.spec.response.classes[1]} where "
-                    f"{variable.name} "
-                    f"is {level} ({count(rows[code], 'row')})"
+                    f"{family.response.target} is {how} where {variable.name} is {level} ({count(rows.sum(), 'row')})"
                 )
     return found
 
@@ -61,11 +69,9 @@ def _separating_terms(evidence: Evidence) -> str:
     for term in terms[:_MOST_TERMS_SEARCHED] if len(terms) > 1 else ():
         if separates(rest := [other for other in terms if other != term]):
             terms = rest
-    together = "alone tells" if len(terms) == 1 else "together tell"
-    return (
-        f"{listed(terms[::-1])} {together} without error whether {evidence.frame.spec.target} "
-        f"is {evidence.frame.spec.response.classes[1]}, for some rows or all"
-    )
+    together, response = "alone tells" if len(terms) == 1 else "together tell", fit.family.response
+    what = f"whether {response.target} is {response.classes[1] if response.classes else 0}"
+    return f"{listed(terms[::-1])} {together} without error {what}, for some rows or all"
 
 
 CHECK = Separation()

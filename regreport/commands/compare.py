@@ -15,7 +15,7 @@ from regreport.engine.summaries import Array, total
 from regreport.engine.table import Table
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD, METHODS
-from regreport.estimators.frame import ModelFrame, alone_in_their_level, model_frame, why_unfit
+from regreport.estimators.frame import ModelFrame, alone_in_their_level, model_frame, suits, why_unfit
 from regreport.explain.ledger import data_of, model_columns
 from regreport.explain.notes import data_notes
 from regreport.explain.plots import ranking
@@ -125,7 +125,7 @@ def _methods(frame: ModelFrame, asked: Sequence[str], scheme: Scheme) -> tuple[l
             reason = "It is slow on data of this size; name it in --methods to include it."
         if not reason:
             methods.append(method)
-        elif frame.family.least_squares or not METHODS[method].absolute_loss:
+        elif suits(frame.family, METHODS[method]):
             notes.append(Note("info", f"{method} was not run. {reason}"))
     return methods, notes
 

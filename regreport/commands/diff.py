@@ -67,6 +67,7 @@ def _check_comparable(old: Report, new: Report) -> None:
         ("targets", a.predictor.response.name, b.predictor.response.name),
         ("families", a.family, b.family),
         ("events", a.event, b.event),
+        ("exposures", a.exposure, b.exposure),
         ("intercepts", *("an intercept" if model.intercept else "none" for model in (a, b))),
     ):
         if first != second:
@@ -135,6 +136,9 @@ def _overall(old: Report, new: Report) -> Iterator[tuple[str, tuple[_Estimate, _
     for name, field in (
         ("R²", "r2"),
         ("McFadden's R²", "mcfadden_r2"),
+        ("Deviance explained", "deviance_explained"),
+        ("Dispersion", "dispersion"),
+        ("θ", "theta"),
         ("Event rate", "base_rate"),
         ("Rows fitted", "n"),
     ):
@@ -204,7 +208,10 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
     if old.data.sha256 == new.data.sha256:
         yield Note("info", "Both reports were made from the same data.")
     if family:
-        yield Note("info", "The typical prediction is each model's for the same row: the old data's average one.")
+        scale = f" It is in {new.model.effect_scale}." if new.model.effect_scale else ""
+        yield Note(
+            "info", f"The typical prediction is each model's for the same row: the old data's average one.{scale}"
+        )
         yield Note(
             "info",
             f"{count(family, 'figure')} were tested on robust errors, with a "

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 import msgspec
 
+from regreport.design.formula import INTERCEPT
 from regreport.errors import InputError, did_you_mean
 from regreport.families import FamilyName, family_named
 from regreport.results.base import Requirement
@@ -153,5 +154,5 @@ def _actuals(rule: Rule, report: Report, peers: Sequence[Report]) -> Iterator[tu
     if name != "*" and name not in dropped and name.rpartition("[")[0] not in dropped:
         _known(name, sorted(names), "coefficient" if kind == "coef" else "term", rule.text)
     for item in report.coefficients if kind == "coef" else report.terms:
-        if item.name == name or (name == "*" and item.name != "(Intercept)"):
+        if item.name == name or (name == "*" and getattr(item, "term", None) != INTERCEPT):
             yield item.name, getattr(item, field)

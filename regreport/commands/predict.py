@@ -44,7 +44,7 @@ def predict(
 ) -> Predicted:
     """Score each block, `shape` it on the thread that scored it, and `emit` the results in order."""
     predictor = report.model.predictor
-    check_whole(predictor)
+    check_whole(report.model)
     inputs = inputs_of(report.model)
     request = Request(options.but(na=(*predictor.na, *options.na)), inputs[-1].name, inputs=inputs, verbatim=True)
     with opened_table(sources, request, lambda h: [n for each in inputs for n in matches(each.name, h.names)]) as table:

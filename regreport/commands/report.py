@@ -54,7 +54,7 @@ def make_report(table: Table, options: Options) -> Report:
     fit = msgspec.structs.replace(fit, converged=analysis.converged)
     checks = with_remedies(analysis, table, [run_check(id, frame.family, evidence) for id in frame.family.checks])
     notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased, tangled)]
-    uneven = frame.se == "classical" and any(c.id == "constant_variance" and c.status != "pass" for c in checks)
+    uneven = tested and not tested.robust and any(c.id == "constant_variance" and c.status != "pass" for c in checks)
     doubted = differing_under_hc3(coefficients, options.alpha) if uneven else []
     report = Report(
         format_version=FORMAT_VERSION,
@@ -115,6 +115,6 @@ def _test_coefficients(analysis: Analysis) -> tuple[Coefficient, ...] | None:
     # Without the reference level's rows, the columns that remain would compare with another reference.
     aliased = np.setdiff1d(analysis.evidence.fit.solution.columns, fit.solution.columns)
     lost = {encoding.term_of[j] for j in aliased if fit.trainer.triangle.spreads[j]}
-    evidence = gather_evidence(analysis.frame, fit, without=np.zeros(0, int))
+    evidence = gather_evidence(analysis.frame, fit, analysis.evidence)
     found = tested_coefficients(analysis.frame, fit, evidence.covariance, evidence.hc3)
     return tuple(Coefficient(c.name, c.term) if c.term in lost else c for c in found)

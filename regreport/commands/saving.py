@@ -34,6 +34,9 @@ def saved_model(analysis: Analysis) -> Model:
         intercept=frame.intercept,
         alpha=options.alpha,
         se=tested.covariance.kind if tested else None,
+        se_reason=tested.se_reason if tested else None,
+        effect_scale=frame.family.effect_scale,
+        exposure=frame.family.exposure,
         weights=spec.steering.get("weights"),
         cluster=spec.steering.get("cluster"),
         threshold=options.threshold if frame.family.predicts == "event" else None,
@@ -51,8 +54,11 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
         lower = upper_factor(tested.covariance.root[columns].T).T
         root = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
     names = dict.fromkeys(name for variable in live.variables.values() for name in variable.expression.columns)
+    inputs = [_input(frame, name, live) for name in names]
+    if (exposure := frame.family.exposure) and exposure not in names:
+        inputs.append(Input(exposure, "numeric", decimal=spec.table.columns[exposure].decimal))
     return Predictor(
-        inputs=tuple(_input(frame, name, live) for name in names),
+        inputs=tuple(inputs),
         variables=tuple(live.variables.values()),
         terms=live.terms,
         response=spec.response.variable,

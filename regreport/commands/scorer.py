@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
 from scipy import special
 
-from regreport.design.batches import batches
+from regreport.design.batches import OFFSET, batches
 from regreport.design.encoding import Encoding, codes_key, term_width
 from regreport.design.expressions import evaluate, is_well_formed
 from regreport.design.response import Response, Transform
@@ -17,10 +17,10 @@ from regreport.engine.names import folded, matches
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block, ColumnInfo, Table, is_missing
 from regreport.errors import InputError, did_you_mean
-from regreport.families import family_named
-from regreport.families.base import Family
+from regreport.families import FamilyName, family_named
+from regreport.families.base import Family, Tails
 from regreport.reading.numbers import plain_text
-from regreport.results.model import Input, Model, Predictor
+from regreport.results.model import Input, Model
 from regreport.results.report import Report
 from regreport.validation.metrics import Errors, Scoring
 from regreport.wording import exact, listed, quoted
@@ -36,8 +36,9 @@ def inputs_of(model: Model) -> tuple[Input, ...]:
     return (*optional, *([Input(model.weights, "numeric")] if model.weights else []), *model.predictor.inputs)
 
 
-def check_whole(predictor: Predictor) -> None:
+def check_whole(model: Model) -> None:
     """Refuse a saved model whose parts do not fit together."""
+    predictor = model.predictor
     variables, kinds = {v.name: v for v in predictor.variables}, {each.name: each.kind for each in predictor.inputs}
     sound = is_well_formed(predictor.response.expression) and all(
         is_well_formed(v.expression)
@@ -46,6 +47,10 @@ def check_whole(predictor: Predictor) -> None:
         and all(name in kinds and (v.levels or kinds[name] != "categorical") for name in v.expression.columns)
         and (v.levels is None or (len(v.levels) > 1 and v.expression.op == "column"))
         for v in predictor.variables
+    )
+    sound &= (
+        model.family in get_args(FamilyName)
+        and kinds.get(model.exposure or "", None if model.exposure else "numeric") == "numeric"
     )
     if sound and all(term.variables and set(term.variables) <= set(variables) for term in predictor.terms):
         width = 1 + sum(term_width(term, variables) for term in predictor.terms)
@@ -75,7 +80,8 @@ class Scorer:
     # The model's name for a column -> the block's.
     sources: Mapping[str, str]
     root: Array | None
-    sigma: float | None
+    # That of a new value, or None if the interval is for the mean.
+    dispersion: float | None
 
     @property
     def family(self) -> Family:
@@ -86,6 +92,8 @@ class Scorer:
         block = Block(
             block.index, block.rows, block.order, {name: block.columns[key] for name, key in self.sources.items()}
         )
+        if exposure := self.model.exposure:
+            block = block.with_column(OFFSET, np.log(block.columns[exposure]))
         blocking, doubts = self._problems(block)
         usable = ~np.logical_or.reduce([np.zeros(len(block), bool), *blocking.values()])
         eta, variance = np.full((2, len(block)), np.nan)
@@ -121,7 +129,9 @@ class Scorer:
                 blocking[f"{variable.name} is not defined"] = given & ~np.isfinite(
                     evaluate(variable.expression, block.columns)
                 )
-        if (weights := self.model.weights) and self.sigma is not None:
+        if exposure := self.model.exposure:
+            blocking[f"{exposure} is negative"] = block.columns[exposure] < 0
+        if (weights := self.model.weights) and self.dispersion is not None and self.family.estimates_dispersion:
             if weights in block.columns:
                 doubts[f"no interval without a positive {weights}"] = ~(block.columns[weights] > 0)
             else:
@@ -137,16 +147,16 @@ class Scorer:
                 "probability": _numbers(expected),
                 "class": pa.array([model.non_event, model.event, ""]).take(classes),
             }
-        if self.sigma is not None:
-            weights = block.columns.get(model.weights or "", 1.0)
-            variance = variance + self.sigma**2 / np.where(weights > 0, weights, np.nan)
-        margin = special.stdtrit(model.predictor.df or np.inf, 1 - model.alpha / 2) * np.sqrt(variance)
-        lower, upper = eta - margin, eta + margin
-        if self.sigma is None:
-            lower, upper = self.family.mean(lower, bias), self.family.mean(upper, bias)
-        elif transform := self.family.response.transform:
-            lower, upper = transform.mean(lower), transform.mean(upper)
-        lower, upper = np.minimum(np.minimum(lower, upper), expected), np.maximum(np.maximum(lower, upper), expected)
+        tails = Tails(model.alpha, special.stdtrit(model.predictor.df or np.inf, 1 - model.alpha / 2))
+        if self.dispersion is None:
+            lower, upper = (self.family.mean(eta + side * tails.reach * np.sqrt(variance), bias) for side in (-1, 1))
+        else:
+            weights = block.columns.get(model.weights or "", 1.0) if self.family.estimates_dispersion else 1.0
+            dispersion = self.dispersion / np.where(weights > 0, weights, np.nan)
+            lower, upper = self.family.prediction_interval(eta, variance, dispersion, tails)
+        if transform := self.family.response.transform:
+            ends = [lower, upper] if self.dispersion is None else [transform.mean(lower), transform.mean(upper)]
+            lower, upper = np.min([*ends, expected], axis=0), np.max([*ends, expected], axis=0)
         return {"prediction": _numbers(expected), "lower": _numbers(lower), "upper": _numbers(upper)}
 
     def _errors(self, block: Block, eta: Array) -> Errors | None:
@@ -229,8 +239,15 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
         events = np.where(places >= 0, places, 0.0 if outcomes[0] == f"not {outcomes[1]}" else np.nan)
         events[-1] = np.nan
     transform = None if predictor.bias is None else Transform.of(predictor.response.expression)
-    family = family_named(model.family)(Response(predictor.response, events, transform), model.threshold or 0.5)
+    family = family_named(model.family)(
+        Response(predictor.response, events, transform),
+        model.threshold or 0.5,
+        model.exposure,
+        report.fit.theta or np.inf,
+    )
+    dispersion = report.fit.dispersion if report.fit.sigma is None else report.fit.sigma**2
     root = None if (rows := predictor.full_root()) is None else np.array(rows)
     encoding = Encoding({v.name: v for v in predictor.variables}, predictor.terms, lookups, np.array(predictor.centre))
-    scoring = Scoring(family, family.parameters(encoding), 0.0 if predictor.bias else predictor.weights[0], table.rows)
-    return table, Scorer(model, scoring, encoding, sources, root, None if mean_interval else report.fit.sigma)
+    centre = predictor.weights[0] if family.least_squares and not transform else 0.0
+    scoring = Scoring(family, family.parameters(encoding), centre, table.rows)
+    return table, Scorer(model, scoring, encoding, sources, root, None if mean_interval else dispersion)

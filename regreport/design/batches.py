@@ -15,7 +15,7 @@ from regreport.engine.table import Block
 S = TypeVar("S")
 
 # Keys of the columns that a model adds to its blocks. No name in a header holds a control character.
-RESPONSE, OBSERVED, WEIGHT, CLUSTER, TIME, PART, CELL = ("\1" + key for key in "rowctpx")
+RESPONSE, OBSERVED, WEIGHT, OFFSET, CLUSTER, TIME, PART, CELL = ("\1" + key for key in "rowectpx")
 
 # Batches are cut to fit the processor's cache.
 BATCH_CELLS = 300_000
@@ -39,6 +39,10 @@ class Batch:
     @property
     def weights(self) -> Array | None:
         return self.block.columns.get(WEIGHT)
+
+    @property
+    def offset(self) -> Array | None:
+        return self.block.columns.get(OFFSET)
 
     @property
     def weights_or_ones(self) -> Array:

@@ -28,12 +28,11 @@ class Census(Additive):
     observed_sum: float
     # By block column, the response included.
     extents: dict[str, Extent]
-    # By variable: the sums of each number's columns and the size of its last one, and the rows and events at each level
+    # By variable: the sums of each number's columns and the size of its last one, and the rows at each level
     # of each category.
     sums: dict[str, Array]
     sizes: dict[str, Extent]
     level_rows: dict[str, Array]
-    level_sums: dict[str, Array]
     sample: Sample
 
 
@@ -51,13 +50,12 @@ def take_census(
         y, weights = block.columns[RESPONSE], block.columns.get(WEIGHT)
         observed = block.columns.get(OBSERVED, y)
         extents = {name: Extent.of(values) for name, values in block.columns.items() if values.dtype.kind == "f"}
-        sums, sizes, level_rows, level_sums = {}, {}, {}, {}
+        sums, sizes, level_rows = {}, {}, {}
         for variable in variables:
             name = variable.name
             if name in level_counts:
                 codes = block.columns[codes_key(variable)].astype(np.intp)
                 level_rows[name] = np.bincount(codes, minlength=level_counts[name])
-                level_sums[name] = np.bincount(codes, y, level_counts[name])
             else:
                 columns = basis_of(variable).columns(evaluate(variable.expression, block.columns))
                 extent = (len(columns) == 1 and extents.get(variable.expression.column)) or Extent.of(columns[-1])
@@ -72,7 +70,6 @@ def take_census(
             sums=sums,
             sizes=sizes,
             level_rows=level_rows,
-            level_sums=level_sums,
             sample=Sample((candidates,), size, seed),
         )
 

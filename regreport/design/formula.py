@@ -76,7 +76,8 @@ def columns_in(text: str, header: Header) -> list[str]:
     tokens = _tokens(text)
     for token, after in pairwise([*tokens, ""]):
         if _is_name(token) and after == "(" and token not in (*FUNCTIONS, "C", "I", "poly"):
-            raise InputError(f"{quoted(token + '()')} is not allowed in a formula. {_ALLOWED}")
+            hint = "For offset(log(COL)), give --exposure COL." if token == "offset" else _ALLOWED
+            raise InputError(f"{quoted(token + '()')} is not allowed in a formula. {hint}")
     return [header.resolve(_unquoted(token)) for token in _column_tokens(tokens)]
 
 

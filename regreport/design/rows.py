@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regreport import limits
-from regreport.design.batches import CLUSTER, OBSERVED, PART, RESPONSE, TIME, WEIGHT
+from regreport.design.batches import CLUSTER, OBSERVED, OFFSET, PART, RESPONSE, TIME, WEIGHT
 from regreport.design.encoding import codes_key
 from regreport.design.expressions import evaluate
 from regreport.design.ordering import in_time_order, sorted_by_time
@@ -25,6 +25,7 @@ from regreport.wording import count, listed, percent, quoted
 _EXCLUDED, _REVEALING, _ZERO_WEIGHT, _NEGATIVE_WEIGHT, _ANY = (
     ("", why) for why in ("excluded", "revealing", "zero", "negative", "any")
 )
+_UNEXPOSED, _BAD_EXPOSURE = ("", "unexposed"), ("", "bad exposure")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class _Filter:
     gappy: tuple[str, ...]
     computed: tuple[Variable, ...]
     weights: str | None
+    # The column of exposures, and that of the counts.
+    exposure: tuple[str, str] | None
 
     def reasons(self, block: Block) -> Iterator[tuple[tuple[str, str], Array]]:
         gone = np.isin(block.rows, self.excluded) if len(self.excluded) else np.zeros(len(block), bool)
@@ -56,6 +59,10 @@ class _Filter:
         if self.weights:
             yield _ZERO_WEIGHT, block.columns[self.weights] == 0
             yield _NEGATIVE_WEIGHT, (block.columns[self.weights] < 0) & ~gone
+        if self.exposure:
+            exposure, counts = (block.columns[name] for name in self.exposure)
+            yield _UNEXPOSED, (unexposed := (exposure == 0) & (counts == 0))
+            yield _BAD_EXPOSURE, (exposure <= 0) & ~unexposed & ~gone
 
     def lost(self, block: Block) -> Array:
         lost: Array = np.logical_or.reduce([mask for _, mask in self.reasons(block)])
@@ -107,12 +114,18 @@ def model_rows(spec: Specification, revealing: Array | None = None) -> ModelRows
         tuple(name for name in spec.used_columns if table.columns[name].missing),
         tuple(computed),
         spec.steering.get("weights"),
+        (spec.steering["exposure"], spec.target) if "exposure" in spec.steering else None,
     )
-    checks = len(keep.excluded) or len(keep.revealing) or keep.gappy or keep.computed or keep.weights
+    checks = len(keep.excluded) or len(keep.revealing) or keep.gappy or keep.computed or keep.weights or keep.exposure
     losses = {why: rows for why, rows in (table.blocks.summarise(keep.losses) if checks else {}).items() if rows.count}
     if negative := losses.get(_NEGATIVE_WEIGHT):
         raise InputError(
             f"The weights in {quoted(str(keep.weights))} are negative in {table.origin.rows_text(negative)}."
+        )
+    if unfit := losses.get(_BAD_EXPOSURE):
+        raise InputError(
+            f"The exposure {quoted(spec.steering['exposure'])} is negative, or zero where there are events, in "
+            f"{table.origin.rows_text(unfit)}."
         )
     lost = losses.pop(_ANY, Examples()).count
     notes = _loss_notes(losses, lost, table.rows, table.origin)
@@ -133,6 +146,7 @@ def _preparer(spec: Specification, keep: _Filter | None) -> Callable[[Block], Bl
     steering = {"weights": WEIGHT, "cluster": CLUSTER, "time": TIME}
     aliases |= {key: spec.steering[option] for option, key in steering.items() if option in spec.steering}
     needed, response = [*spec.used_columns, *aliases.values()], spec.response
+    exposure = spec.steering.get("exposure")
 
     def prepare(block: Block) -> Block:
         block = block.only(needed)
@@ -141,6 +155,7 @@ def _preparer(spec: Specification, keep: _Filter | None) -> Callable[[Block], Bl
         added = {key: columns[name] for key, name in aliases.items()}
         added[RESPONSE] = response.values(columns)
         added |= {OBSERVED: response.observed(columns)} if response.transform else {}
+        added |= {OFFSET: np.log(columns[exposure])} if exposure else {}
         return Block(block.index, block.rows, block.order, {**columns, **added})
 
     return prepare
@@ -175,6 +190,7 @@ def _loss_notes(losses: dict[tuple[str, str], Examples[int]], lost: int, rows: i
         (_EXCLUDED, "Left out by --exclude-rows"),
         (_REVEALING, "Left out by --no-row-data, since a level or a coefficient of its own would give such a row away"),
         (_ZERO_WEIGHT, "Left out for a weight of 0"),
+        (_UNEXPOSED, "Left out for an exposure of 0"),
     ):
         if reason in losses:
             notes.append(Note("info", f"{text}: {origin.rows_text(losses[reason])}."))

@@ -18,7 +18,7 @@ from regreport.options import Options, all_options
 from regreport.results.model import Variable
 from regreport.wording import listed, quoted
 
-STEERING = ("weights", "cluster", "time", "split_column", "fold_column", "by")
+STEERING = ("weights", "exposure", "cluster", "time", "split_column", "fold_column", "by")
 
 
 @dataclass(frozen=True)
@@ -165,6 +165,7 @@ def _with_categories(spec: Specification) -> Specification:
     terms = formulas.with_distinct_names(list({frozenset(term): term for term in products}.values()))
     for option, kinds, what in (
         ("weights", ("numeric",), "numbers"),
+        ("exposure", ("numeric",), "numbers"),
         ("time", ("numeric", "date"), "dates or numbers"),
     ):
         if option in spec.steering and table.columns[spec.steering[option]].kind not in kinds:

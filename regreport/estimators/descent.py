@@ -82,7 +82,10 @@ class Search:
     def advance(self, deviance: float, gradient: Array, hessian: Array | None, extreme: float) -> None:
         old, inherited, self._inherited = self.point, self._inherited, None
         cost = old.deviance / 2 + self._penalty(old.params)
-        if deviance / 2 + self._penalty(self.trial) <= cost * (1 + 1e-13) + 1e-13:
+        # A gain can be real and yet smaller than the rounding of the deviance.
+        if deviance / 2 + self._penalty(self.trial) <= cost + (cost + 1) * (
+            1e-7 if self.gain < 1e-7 * (cost + 1) else 1e-13
+        ):
             if hessian is None:
                 hessian = _corrected(old, self.trial, gradient) if inherited is None else inherited
             self.point = Point(self.trial, deviance, gradient, hessian, extreme)
@@ -137,6 +140,11 @@ def descend(design: Design, likelihood: "Likelihood", searches: Sequence[Search]
 class Likelihood:
     family: Family
     parameters: Parameters
+
+    def point(self, design: Design, params: Array) -> Point:
+        ((deviance, gradient, hessian, extreme),) = self.at(design, params[:, None], [0])
+        assert hessian is not None
+        return Point(params, deviance, gradient, hessian, extreme)
 
     def at(
         self, design: Design, trials: Array, curved: Sequence[int]

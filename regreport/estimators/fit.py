@@ -9,7 +9,7 @@ from regreport.design.batches import Design
 from regreport.design.encoding import Encoding
 from regreport.engine.summaries import Array
 from regreport.estimators.orthonormal import Orthonormal
-from regreport.estimators.training import Estimate, Trainer
+from regreport.estimators.training import Estimate, Trainer, overdispersion
 from regreport.families.base import Family
 
 
@@ -66,3 +66,7 @@ class Fit(Estimate):
 
     def own_units(self, rows: Array) -> Array:
         return self.solution.own_units(rows, self.encoding.to_raw)
+
+    @property
+    def overdispersion(self) -> float:
+        return overdispersion(self.family, self.pearson, self.df_resid)

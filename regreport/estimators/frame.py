@@ -17,7 +17,7 @@ from regreport.design.specification import Specification
 from regreport.engine.blocks import Blocks
 from regreport.engine.names import matches, resolve, resolve_level, split_names
 from regreport.engine.reduction import Reduction
-from regreport.engine.summaries import Array
+from regreport.engine.summaries import Array, Examples
 from regreport.engine.table import Block, distinct_values
 from regreport.engine.triangle import Triangle
 from regreport.errors import InputError
@@ -25,11 +25,12 @@ from regreport.estimators import METHODS, Traits
 from regreport.estimators.irls import Irls
 from regreport.estimators.least_squares import LeastSquares
 from regreport.estimators.methods import Method
+from regreport.estimators.theta import with_theta
 from regreport.estimators.training import Trainer
 from regreport.families.base import Family
 from regreport.options import Options
 from regreport.results.model import Variable
-from regreport.wording import count, quoted
+from regreport.wording import count, listed, quoted
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,6 @@ class ModelFrame:
         """What the response is centred on."""
         return self.census.response_sum / self.census.weight if self.intercept and self.family.least_squares else 0.0
 
-    @property
-    def se(self) -> str:
-        return "cluster" if self.spec.options.cluster else self.spec.options.se
-
     def cluster_columns(self, encoding: Encoding) -> Array:
         """The columns that tell the clusters themselves apart. Each rests on one cluster, so none can be tested."""
         cluster = self.spec.steering.get("cluster")
@@ -80,13 +77,19 @@ class ModelFrame:
         words = [word for word in split_names(options.keep, terms) if not matches(word, asked)]
         return Method(options, [resolve(word, terms, "term") for word in words])
 
-    def trainer(self, design: Design, triangle: Triangle | None = None) -> Trainer:
-        """The family's estimator, on these rows or some of them. `triangle` saves reducing them again."""
+    def trainer(self, design: Design, triangle: Triangle | None = None, family: Family | None = None) -> Trainer:
+        """The family's estimator, on these rows or some of them.
+
+        `triangle` saves reducing them again, and `family` saves estimating its theta.
+        """
         y_centre = self.y_centre
         if triangle is None:
             reduction = design.summarise(lambda batch: Reduction.of(batch.x, batch.y - y_centre, batch.weights))
             triangle = reduction.triangle(design.encoding.centre, y_centre)
-        return (LeastSquares if self.family.least_squares else Irls)(self.family, design, triangle, self.intercept)
+        if self.family.least_squares:
+            return LeastSquares(self.family, design, triangle, self.intercept)
+        trainer = Irls(family or self.family, design, triangle, self.intercept)
+        return with_theta(trainer) if self.family.estimates_theta and not family else trainer
 
 
 def model_frame(
@@ -104,6 +107,7 @@ def model_frame(
     if census.extents[RESPONSE].low == census.extents[RESPONSE].high:
         where = f"the {census.n:,} {rows} used" if census.n > 1 else "the one row that is used"
         raise InputError(f"The target {quoted(spec.target)} is constant in {where}, so more rows are needed.")
+    _check_response(spec, family, blocks)
     references = _references(spec, categories)
     variables, lookups = {}, {}
     for variable in spec.variables:
@@ -132,6 +136,19 @@ def model_frame(
         constant=constant,
         clusters=clusters,
     )
+
+
+def _check_response(spec: Specification, family: Family, blocks: Blocks[Block]) -> None:
+    def objections(block: Block) -> dict[str, Examples[int]]:
+        return {why: Examples.of(block.rows[rows]) for why, rows in family.objections(block.columns[RESPONSE]).items()}
+
+    for why, rows in (blocks.summarise(objections) if family.objections(np.zeros(0)) else {}).items():
+        if rows.count:
+            raise InputError(
+                f"A {family.name} model needs {why.format(target=quoted(spec.response.name))} in "
+                f"{spec.table.origin.rows_text(rows)}. Correct such values, leave them out with --exclude-rows or "
+                "--na, or choose another --family."
+            )
 
 
 def _with_learnt_bases(spec: Specification, blocks: Blocks[Block]) -> Specification:
@@ -215,6 +232,10 @@ def _clusters(spec: Specification, blocks: Blocks[Block], encoding: Encoding) ->
     return clusters
 
 
+def suits(family: Family, traits: Traits) -> bool:
+    return family.least_squares if traits.absolute_loss else True
+
+
 def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
     """Why a method cannot be fitted on this many rows, if it cannot."""
     traits, target = METHODS[method], quoted(frame.spec.target)
@@ -223,8 +244,9 @@ def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
             f"The model has {count(frame.coefficients, 'coefficient')} but only {count(rows, 'row')} to fit them on, "
             "and it needs more rows than coefficients. Name fewer predictors with -x, or use --method lasso."
         )
-    if traits.absolute_loss and not frame.family.least_squares:
-        return f"--method {method} needs a quantity to explain, and {target} has two values."
+    if not suits(frame.family, traits):
+        others = listed((name for name, other in METHODS.items() if suits(frame.family, other)), 9, last="or")
+        return f"--method {method} does not suit a {frame.family.name} model of {target}. Use {others}."
     if traits.absolute_loss and frame.spec.response.transform:
         return f"--method {method} minimises errors in the target's own units, so it cannot take a transformed target."
     if traits.relative and (zeros := frame.design.blocks.summarise(lambda b: int((b.columns[RESPONSE] == 0).sum()))):

@@ -1,68 +1,126 @@
 """Iteratively reweighted least squares (Nelder and Wedderburn 1972), and Firth's (1993) form for separated data."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
-from regreport.design.batches import Batch
+from regreport.design.batches import OFFSET, Batch
 from regreport.engine.reduction import Reduction
 from regreport.engine.summaries import Array
 from regreport.engine.triangle import Solution
+from regreport.estimators.descent import Point
 from regreport.estimators.likelihood import MaximumLikelihood
 from regreport.estimators.orthonormal import Orthonormal
-from regreport.estimators.training import Estimate
+from regreport.estimators.training import Estimate, overdispersion
 
-_MOST_STEPS, _MOST_FIRTH_STEPS = 20, 200
+_MOST_STEPS, _MOST_FIRTH_STEPS = 50, 200
+_NUDGE = 1e-4
+
+
+@dataclass(frozen=True)
+class _Step:
+    """Newton's step as a least-squares fit, and the deviance and Pearson's χ² where it starts."""
+
+    solution: Solution
+    deviance: float
+    chi_squared: float
+
+    @property
+    def firth_cost(self) -> float:
+        return float(self.deviance / 2 - np.log(np.abs(np.diag(self.solution.r))).sum())
 
 
 class Irls(MaximumLikelihood):
+    @cached_property
+    def baseline(self) -> Array:
+        mean = self.triangle.means[-1]
+        if self.family.exposure:
+            exposure = self.design.summarise(lambda batch: batch.weights_or_ones @ np.exp(batch.block.columns[OFFSET]))
+            mean *= self.triangle.weight / exposure
+        params: Array = np.eye(1, len(self.triangle.centre))[0] * self.family.link(mean)
+        return params
+
+    def _null(self) -> Point:
+        if self.family.predicts != "event":
+            return super()._null()
+        # With two outcomes and one linear predictor for all rows, the unweighted triangle has every sum.
+        x, y, rate = self.triangle.r[:, :-1], self.triangle.r[:, -1], self.triangle.means[-1]
+        params, outcomes = self.baseline * self.intercept, np.array([0.0, 1.0])
+        information, scores = self.family.working(outcomes, params[[0, 0]])
+        deviance = self.triangle.weight * self.family.deviances(outcomes, params[[0, 0]]) @ [1 - rate, rate]
+        gradient = x.T @ (scores[0] * x[:, 0] + (scores[1] - scores[0]) * y)
+        return Point(params, deviance, gradient, information[0] * (x.T @ x))
+
+    @cached_property
+    def overdispersion(self) -> float:
+        if not self.family.may_be_overdispersed:
+            return 1.0
+        columns = self.triangle.solve(self.all_columns).columns
+        df, step = self.triangle.n - len(columns), self._step(self.maximum(columns).params, columns)
+        return overdispersion(self.family, step.chi_squared / max(df, 1), df)
+
     def estimate(self, columns: Array) -> Estimate:
         columns = self.triangle.solve(columns).columns
         if self.separated(columns):
             return self.finite(columns)
         params = self.maximum(columns).params
         for _ in range(_MOST_STEPS):
-            solution, deviance = self._reweighted(params, columns)
-            params = params + solution.params
-            if solution.qty @ solution.qty < 1e-15 * self.triangle.weight:
+            step = self._step(params, columns)
+            params = params + step.solution.params
+            if step.solution.qty @ step.solution.qty < 1e-15 * self.scale:
                 break
         else:
             self.stall()
-        return Estimate(params=params, solution=solution, deviance=deviance)
+        return self._estimate(params, step)
 
-    def _reweighted(self, params: Array, columns: Array, q: Orthonormal | None = None) -> tuple[Solution, float]:
-        """Newton's step as a least-squares fit. With `q` for the leverages, the step is Firth's."""
+    def _estimate(self, params: Array, step: _Step, if_separated: str | None = None) -> Estimate:
+        pearson = step.chi_squared / max(self.triangle.n - step.solution.rank, 1)
+        return Estimate(
+            params=params,
+            solution=step.solution,
+            deviance=step.deviance,
+            dispersion=pearson * (step.chi_squared > 1e-18 * self.scale) if self.family.estimates_dispersion else 1.0,
+            pearson=pearson,
+            if_separated=if_separated,
+        )
+
+    def _step(self, params: Array, columns: Array, q: Orthonormal | None = None) -> _Step:
+        """With `q` for the leverages, the step is Firth's."""
         family, parameters = self.family, self.parameters
 
-        def reduce(batch: Batch) -> tuple[Reduction, float]:
+        def reduce(batch: Batch) -> tuple[Reduction, float, float]:
             eta, prior = parameters.eta(batch, params), batch.weights_or_ones
             information, scores = family.working(batch.y, eta)
             weights, pulls = prior * information, prior * scores
+            chi_squared = pulls @ (scores / information)
             if q:
-                # Each row counts half its leverage more for either outcome.
+                # Jeffreys' prior adds half the leverage times log(information), whose slope and curve are needed.
                 rows = q.rows(batch.x, np.sqrt(weights))
-                leverage = q.inner(rows, rows)
-                weights, pulls = weights + leverage * information, pulls + leverage * (0.5 - batch.y + scores)
-            return Reduction.of(batch.x, pulls / weights, weights), float(prior @ family.deviances(batch.y, eta))
+                below, above = (np.log(family.working(batch.y, eta + by)[0] / information) for by in (-_NUDGE, _NUDGE))
+                half = q.inner(rows, rows) / 2
+                weights = weights - half * np.minimum(above + below, 0) / _NUDGE**2 * (np.abs(above + below) > 1e-14)
+                pulls = pulls + half * (above - below) / (2 * _NUDGE)
+            deviance = prior @ family.deviances(batch.y, eta)
+            return Reduction.of(batch.x, pulls / weights, weights), float(deviance), float(chi_squared)
 
-        reduction, deviance = self.rows.summarise(reduce)
-        return reduction.triangle(self.triangle.centre).solve(columns), deviance
+        reduction, deviance, chi_squared = self.rows.summarise(reduce)
+        return _Step(reduction.triangle(self.triangle.centre).solve(columns), deviance, chi_squared)
 
     def finite(self, columns: Array) -> Estimate:
-        params = np.zeros(len(self.triangle.centre))
-        solution, deviance = self._reweighted(params, columns)
+        params = self.null.params
+        here = self._step(params, columns)
         for _ in range(_MOST_FIRTH_STEPS):
-            newton, _ = self._reweighted(params, columns, Orthonormal.of(solution, self.design.encoding))
-            cost = deviance / 2 - np.log(np.abs(np.diag(solution.r))).sum()
+            firth = self._step(params, columns, Orthonormal.of(here.solution, self.design.encoding)).solution
+            cost = here.firth_cost
             for halvings in range(20):
-                trial = params + newton.params / 2**halvings
-                solution, deviance = self._reweighted(trial, columns)
-                penalised = deviance / 2 - np.log(np.abs(np.diag(solution.r))).sum()
-                if solution.rank == len(columns) and penalised <= cost + 1e-11 * (1 + abs(cost)):
+                trial = params + firth.params / 2**halvings
+                here = self._step(trial, columns)
+                if here.solution.rank == len(columns) and here.firth_cost <= cost + 1e-11 * (1 + abs(cost)):
                     break
             params = trial
-            if newton.qty @ newton.qty < 1e-16:
+            if firth.qty @ firth.qty < 1e-16:
                 break
         else:
             self.stall()
-        return Estimate(
-            params=params, solution=solution, deviance=deviance, if_separated="Firth's penalised likelihood"
-        )
+        return self._estimate(params, here, "Firth's penalised likelihood")

@@ -64,7 +64,9 @@ class LeastSquares(Trainer):
         solution = self._refined(self.triangle.solve(columns))
         perfect = solution.sse <= self.triangle.noise
         dispersion = 0.0 if perfect else solution.sse / (self.triangle.n - solution.rank)
-        return Estimate(params=solution.params, solution=solution, deviance=solution.sse, dispersion=dispersion)
+        return Estimate(
+            params=solution.params, solution=solution, deviance=solution.sse, dispersion=dispersion, pearson=dispersion
+        )
 
     def _refined(self, solution: Solution) -> Solution:
         """One correction in extended precision, where it is cheap. It gains a digit on NIST's Wampler5."""

@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
-from regreport.design.batches import Design
+from regreport.design.batches import Batch, Design
 from regreport.engine.summaries import Array
 from regreport.engine.triangle import Triangle, solve_upper
 from regreport.estimators.descent import Likelihood, Point, Search, cholesky, descend, on_parameters
@@ -30,20 +31,28 @@ class MaximumLikelihood(Trainer):
     def likelihood(self) -> Likelihood:
         return Likelihood(self.family, self.parameters)
 
-    @property
-    def baseline(self) -> Array:
-        result: Array = np.eye(1, len(self.triangle.centre))[0] * self.family.link(self.triangle.means[-1])
-        return result
-
     @cached_property
     def null(self) -> Point:
-        """The model with no predictors gives every row one weight, so the unweighted triangle describes it."""
-        x, y, rate = self.triangle.r[:, :-1], self.triangle.r[:, -1], self.triangle.means[-1]
-        params, outcomes = self.baseline * self.intercept, np.array([0.0, 1.0])
-        information, scores = self.family.working(outcomes, params[[0, 0]])
-        deviance = self.triangle.weight * self.family.deviances(outcomes, params[[0, 0]]) @ [1 - rate, rate]
-        gradient = x.T @ (scores[0] * x[:, 0] + (scores[1] - scores[0]) * y)
-        return Point(params, deviance, gradient, information[0] * (x.T @ x))
+        return self._null()
+
+    def _null(self) -> Point:
+        point = self.likelihood.point(self.rows, self.baseline * self.intercept)
+        if not (self.intercept and self.family.exposure):
+            return point
+        search = Search(on_parameters(np.array([0])), point, point, lambda _: 1e-10)
+        return descend(self.rows, self.likelihood, [search])[0]
+
+    def with_family(self, family: Family) -> Self:
+        """The same rows under a family that differs a little, so that its search can start where this one ended."""
+        other = type(self)(family, self.design, self.triangle, self.intercept)
+        other.rows = self.rows
+        other._latest = self._latest and other.likelihood.point(self.rows, self._latest.params)
+        return other
+
+    @property
+    def scale(self) -> float:
+        """About how large a deviance is, to judge gains by."""
+        return self.null.deviance if self.family.estimates_dispersion else self.triangle.weight
 
     @property
     def null_deviance(self) -> float:
@@ -55,7 +64,7 @@ class MaximumLikelihood(Trainer):
 
     def maximum(self, columns: Array) -> Point:
         if (key := columns.tobytes()) not in self._maxima:
-            enough = min(1e-16 * self.triangle.weight, 1e-10)
+            enough = min(1e-16, 1e-10 / self.triangle.weight) * self.scale
             search = Search(on_parameters(columns), self._latest or self.null, self.null, lambda _: enough)
             (self._maxima[key],) = descend(self.rows, self.likelihood, [search])
         self._latest = self._maxima[key]
@@ -98,10 +107,20 @@ class MaximumLikelihood(Trainer):
         return [Goodness(deviance, len(each)) for deviance, each in zip(deviances, [around, *subsets], strict=True)]
 
     def minus_two_log_likelihood(self, goodness: Goodness) -> float:
-        return goodness.deviance
+        return self.family.minus_two_log_likelihood(goodness.deviance, self.triangle.weight)
 
     def log_likelihood(self, params: Array, deviance: float) -> float:
-        return -deviance / 2
+        family, parameters, mean_deviance = self.family, self.parameters, deviance / self.triangle.weight
+        if family.predicts != "number":
+            # A class is certain in the saturated model.
+            return -deviance / 2
+
+        def total(batch: Batch) -> float:
+            return float(
+                batch.weights_or_ones @ family.log_likelihoods(batch.y, parameters.eta(batch, params), mean_deviance)
+            )
+
+        return self.rows.summarise(total)
 
     def deviance_of(self, params: Array) -> Array:
         return np.array([figures[0] for figures in self.likelihood.at(self.rows, params, ())])
@@ -115,7 +134,7 @@ class MaximumLikelihood(Trainer):
             y = root @ point.params + solve_upper(root, point.gradient, transposed=True)
             return penalty.minimise(root, y, np.array([strength]), exact, point.params)[:, 0]
 
-        enough = (1e-16 if exact else 1e-5) * self.triangle.weight
+        enough = (1e-16 if exact else 1e-5) * self.scale
         points = [self.null]
         for strength in strengths.tolist():
             size = partial(penalty.size, strength=strength)

@@ -28,13 +28,15 @@ def select(
     forced = {*keep, *(subterm for term in keep for subterm in needs[term])}
     current = frozenset(forced if adds else spans)
     visited, steps = [current], list[Step]()
+    # Dividing by it gives the quasi-likelihood tests, and QAIC (Burnham and Anderson 2002).
+    scale = 1.0 if options.se == "classical" else trainer.overdispersion
     per_coefficient = np.log(trainer.triangle.n) if options.criterion == "bic" else 2.0
 
     def criterion(goodness: Goodness) -> float:
         return trainer.minus_two_log_likelihood(goodness) + per_coefficient * goodness.rank
 
     while True:
-        now, moves = _moves(trainer, current, _movable(current, forced, needs, adds, removes))
+        now, moves = _moves(trainer, current, _movable(current, forced, needs, adds, removes), scale)
         moves = [move for move in moves if current ^ {move.term} not in visited]
         # A term that adds no column goes first, and the last of an aliased set is the one to go.
         idle = [move for move in reversed(moves) if not move.enters and not move.df]
@@ -66,9 +68,10 @@ def _movable(
     return [t for t in needs if (removes and t not in needed if t in current else adds and needs[t] <= current)]
 
 
-def _moves(trainer: Trainer, current: frozenset[str], terms: list[str]) -> tuple[Goodness, list[_Move]]:
+def _moves(trainer: Trainer, current: frozenset[str], terms: list[str], scale: float) -> tuple[Goodness, list[_Move]]:
     spans = trainer.design.encoding.spans
-    now, *outcomes = trainer.goodness(trainer.columns(list(current)), [spans[term] for term in terms])
+    found = trainer.goodness(trainer.columns(list(current)), [spans[term] for term in terms])
+    now, *outcomes = (Goodness(each.deviance / scale, each.rank) for each in found)
     moves = []
     for term, after in zip(terms, outcomes, strict=True):
         smaller, larger = (after, now) if term in current else (now, after)

@@ -21,25 +21,31 @@ def is_separated(trainer: Trainer, columns: Array) -> bool:
 
     if not len(columns):
         return False
-    design, triangle = trainer.design, trainer.triangle
+    design, triangle, family, parameters = trainer.design, trainer.triangle, trainer.family, trainer.parameters
     scales = np.linalg.norm(triangle.r[:, columns], axis=0) / np.sqrt(triangle.weight)
     share = np.uint64(min(int(_FIRST_ROWS / triangle.n * 2**64), 2**64 - 1))
 
-    def signed(batch: Batch, rows: Array) -> Array:
-        values: Array = batch.x[rows].full()[:, columns] / scales * (2 * batch.y[rows, None] - 1)
+    def constraints(batch: Batch, which: Array, rows: Array) -> Array:
+        signs = np.moveaxis(family.agreements(batch.y[rows])[which, ..., np.arange(len(rows))], 0, -1)
+        values: Array = parameters.rows(batch.x[rows], signs)[:, columns] / scales
         return values
 
     def first(batch: Batch) -> tuple[Array, list[Array]]:
-        rows = np.flatnonzero(scrambled(batch.block.order, 0) <= share)
-        return batch.x.transposed_times(2 * batch.y - 1)[columns] / scales, [signed(batch, rows)]
+        signs, rows = family.agreements(batch.y), np.flatnonzero(scrambled(batch.block.order, 0) <= share)
+        support = parameters.gradient(batch.x, signs.sum(axis=0)[None])[columns, 0] / scales
+        return support, [constraints(batch, np.full(len(rows), i), rows) for i in range(len(signs))]
 
     support, held = design.summarise(first)
     direction = np.zeros(len(triangle.centre))
 
     def contradicting(batch: Batch) -> tuple[int, list[Array]]:
-        agreement = (batch.x @ direction) * (2 * batch.y - 1)
+        signs = family.agreements(batch.y)
+        agreement = (
+            (signs * parameters.linear(batch.x, direction)).reshape(len(signs), -1, len(batch)).sum(axis=1).ravel()
+        )
         worst = np.argsort(agreement)[:50]
-        return int((agreement > 100 * _SLACK).sum()), [signed(batch, worst[agreement[worst] < -10 * _SLACK])]
+        against = constraints(batch, *np.divmod(worst[agreement[worst] < -10 * _SLACK], len(batch)))
+        return int((agreement > 100 * _SLACK).sum()), [against]
 
     for _ in range(_MOST_ROUNDS):
         rows = np.concatenate(held)

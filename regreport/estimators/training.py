@@ -30,6 +30,8 @@ class Estimate:
     deviance: float
     # The variance of a Pearson residual. It is 0 for a perfect fit.
     dispersion: float = 1.0
+    # Pearson's estimate of that, even where the family takes it to be 1.
+    pearson: float = 1.0
     # The estimator that stood in for maximum likelihood, if the data are separated.
     if_separated: str | None = None
 
@@ -84,6 +86,11 @@ class Trainer(ABC):
     @abstractmethod
     def deviance_of(self, params: Array) -> Array: ...
 
+    @property
+    def overdispersion(self) -> float:
+        """What selection must divide the deviances by, if the family's dispersion is clearly too small."""
+        return 1.0
+
     def bias(self, params: Array) -> Array:
         """For each model, the correction that its predictions need on the way back to the target's units."""
         return np.zeros(params.shape[1])
@@ -112,3 +119,8 @@ class Trainer(ABC):
 
 def changed(current: Array, span: range) -> Array:
     return np.setxor1d(current, span)
+
+
+def overdispersion(family: Family, pearson: float, df: int) -> float:
+    clear = family.may_be_overdispersed and df > 0 and special.chdtrc(df, pearson * df) < 0.025
+    return pearson if clear and pearson > 1.1 else 1.0

@@ -46,12 +46,13 @@ def data_notes(frame: ModelFrame, rows: ModelRows) -> Iterator[Note]:
             yield Note("info", text)
         if why := spec.category_info(variable).not_numeric:
             yield Note("info", f"{name} is read as categories, since {why}.")
-    if classes := spec.response.classes:
-        yield Note(
-            "info",
-            f"The event is {spec.target} = {classes[1]}, against {classes[0]}. --event changes that.",
-        )
-    elif zeros := frame.design.blocks.summarise(_zero_targets) if _may_hold_zero(frame) else 0:
+    yield from (Note("info", text) for text in frame.family.notes())
+    if (
+        frame.family.least_squares
+        and not spec.response.classes
+        and _may_hold_zero(frame)
+        and (zeros := frame.design.blocks.summarise(_zero_targets))
+    ):
         yield Note("info", f"{spec.target} is zero in {count(zeros, 'row')}, where MAPE is undefined.")
 
 
@@ -168,7 +169,7 @@ def _method_notes(analysis: Analysis) -> Iterator[Note]:
     elif response.predicted.op != "column":
         text = f"Predictions and their errors are of {response.name} itself: only a logarithm or a root is undone."
         yield Note("info", text)
-    if frame.se == "hac":
+    if options.se == "hac":
         order = f"{frame.spec.steering['time']} order" if options.time else "file order"
         yield Note("info", f"The HAC standard errors use {count(NeweyWest(frame.census.n).lags, 'lag')}, in {order}.")
     if frame.traits.has_inference and len(frame.cluster_columns(frame.encoding)):

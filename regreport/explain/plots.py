@@ -14,6 +14,7 @@ from regreport.design.batches import Batch
 from regreport.engine.sampling import sampled_positions
 from regreport.engine.summaries import Array
 from regreport.estimators.methods import Path
+from regreport.estimators.training import Trainer
 from regreport.inference.effects import effect_scales
 from regreport.results.others import Contender
 from regreport.results.plots import Layer, Plot
@@ -166,13 +167,20 @@ def report_plots(analysis: Analysis, coefficients: Sequence[Coefficient]) -> Ite
         yield roc(errors)
     if tuned and len(tuned.path) > 1:
         whole = analysis.trainer
-        training = whole.deviance_of(tuned.path.params) / whole.triangle.weight / (1 if family.least_squares else 2)
+        training = _losses(whole, tuned.path.params) / whole.triangle.weight
         yield error_curve(tuned, training, analysis.validation.train.main)
         if tuned.path.lambdas is not None:
             yield coefficient_paths(tuned, frame.encoding.names, effect_scales(whole))
     if scatter and not why_no_residuals(evidence):
         for id in family.checks:
             yield from check_named(id).plots(scatter.evidence.sums[id], scatter)
+
+
+def _losses(trainer: Trainer, params: Array) -> Array:
+    family, parameters = trainer.family, trainer.parameters
+    if family.least_squares:
+        return trainer.deviance_of(params)
+    return trainer.design.summarise(lambda b: family.losses(b.y, parameters.eta(b, params)) @ b.weights_or_ones)
 
 
 def _training_errors(analysis: Analysis) -> Errors:

@@ -92,7 +92,7 @@ def _intercept(frame: ModelFrame, encoding: Encoding, estimate: float) -> str:
     )
     parts = {"every category is at its reference" if v.levels else numbers for v in encoding.variables.values()}
     where = f" where {' and '.join(sorted(parts, reverse=True))}" if parts else ""
-    return f"The model puts {frame.family.modelled} at {number(estimate)}{where}."
+    return f"The model puts {frame.family.modelled()} at {number(estimate)}{where}."
 
 
 def _change(frame: ModelFrame, variable: Variable, position: int) -> tuple[str, float]:

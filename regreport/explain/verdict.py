@@ -22,6 +22,7 @@ def verdict(
         return Verdict(
             "fail", "The fit did not converge, so do not rely on any of its figures.", (Finding("fail", text),)
         )
+    everything, checks = checks, [check for check in checks if not check.handled]
     findings = [Finding("fail", each.summary, each.command) for each in sensitivity[:1]]
     if later := sensitivity[-1].rows[len(sensitivity[0].rows) :] if sensitivity else ():
         findings.append(Finding("fail", f"With that settled, look at row{'s' * (len(later) > 1)} {listed(later)} too."))
@@ -45,8 +46,8 @@ def verdict(
         findings.append(Finding("warn", text))
     findings.append(skill := _skill(target, fit, validation))
     status = worst(*(finding.status for finding in findings if finding.status != "try"))
-    findings += _best_remedies(checks)
-    return Verdict(status, _headline(checks, sensitivity, len(warnings), skill), tuple(findings))
+    findings += _best_remedies(everything)
+    return Verdict(status, _headline(everything, sensitivity, len(warnings), skill), tuple(findings))
 
 
 def differing_under_hc3(coefficients: Sequence[Coefficient], alpha: float) -> list[str]:
@@ -60,7 +61,8 @@ def differing_under_hc3(coefficients: Sequence[Coefficient], alpha: float) -> li
 
 def _headline(checks: Sequence[CheckResult], sensitivity: Sequence[Sensitivity], warnings: int, skill: Finding) -> str:
     failed, warned = (
-        [check.title.lower() for check in checks if check.status == status] for status in ("fail", "warn")
+        [check.title.lower() for check in checks if check.status == status and not check.handled]
+        for status in ("fail", "warn")
     )
     if sensitivity:
         first = sensitivity[0]
@@ -85,6 +87,8 @@ def _headline(checks: Sequence[CheckResult], sensitivity: Sequence[Sensitivity],
         )
     if skipped := sum(check.status == "skipped" for check in checks):
         return f"No check fails, but {skipped} of {len(checks)} could not be run."
+    if handled := [check.title.lower() for check in checks if check.handled]:
+        return f"Sound: no check fails, and the standard errors allow for what was found on {listed(handled)}."
     return f"Sound: all {len(checks)} checks pass."
 
 
@@ -92,7 +96,14 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
     held, baseline = validation.held_out, validation.baseline
     if not held or not baseline:
         return Finding("warn", "No held-out row could be predicted, so the model's accuracy is unknown.")
-    if held.rmse is not None and baseline.rmse is not None:
+    if held.deviance is not None and baseline.deviance is not None:
+        useful = held.deviance < baseline.deviance
+        text = (
+            f"The model explains {percent(fit.deviance_explained)} of the deviance in {target}. On held-out rows its "
+            f"mean deviance is {number(held.deviance)} and its RMSE {number(held.rmse)}, against "
+            f"{number(baseline.deviance)} and {number(baseline.rmse)} with no predictors."
+        )
+    elif held.rmse is not None and baseline.rmse is not None:
         useful = held.rmse < baseline.rmse
         text = (
             f"The model explains {percent(fit.r2)} of the variation in {target}. On held-out rows it is typically off "

@@ -1,6 +1,7 @@
 """All that the rest of the package may ask of a family."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -14,6 +15,14 @@ from regreport.families.parameters import Parameters
 
 
 @dataclass(frozen=True)
+class Tails:
+    """What an interval leaves out, and how many standard errors that lies from its middle."""
+
+    alpha: float
+    reach: float
+
+
+@dataclass(frozen=True)
 class Family(ABC):
     """`y` is the response and `eta` the linear predictor. The last axis of each runs over the rows."""
 
@@ -24,6 +33,10 @@ class Family(ABC):
     # The ids of its checks, in the report's order.
     checks: ClassVar[tuple[str, ...]]
     estimates_dispersion: ClassVar[bool] = False
+    estimates_theta: ClassVar[bool] = False
+    # Its dispersion is taken to be 1, though the data often say otherwise.
+    may_be_overdispersed: ClassVar[bool] = False
+    takes_exposure: ClassVar[bool] = False
     # Its deviance is a sum of squares, so one reduction of the rows gives every fit.
     least_squares: ClassVar[bool] = False
     # What the linear predictor is called, where it is not the target itself.
@@ -35,11 +48,17 @@ class Family(ABC):
 
     response: Response
     threshold: float = 0.5
+    exposure: str | None = None
+    theta: float = np.inf
 
     @classmethod
     @abstractmethod
     def code_response(cls, spec: Specification) -> Specification:
         """The model with its target as this family's numbers. A target that does not suit is refused."""
+
+    def objections(self, y: Array) -> dict[str, Array]:
+        """The rows that it cannot take, by the end of a sentence that says what it needs."""
+        return {}
 
     def parameters(self, encoding: Encoding) -> Parameters:
         return Parameters(encoding)
@@ -66,11 +85,42 @@ class Family(ABC):
         """What tuning minimises."""
         return self.deviances(y, eta)
 
-    @property
-    def modelled(self) -> str:
-        """What the linear predictor stands for, such as "the log-odds of sold being Yes"."""
-        return self.response.name
+    def log_likelihoods(self, y: Array, eta: Array, mean_deviance: float) -> Array:
+        raise NotImplementedError
+
+    def minus_two_log_likelihood(self, deviance: float, weight: float) -> float:
+        """Up to a constant that no predictor changes."""
+        return deviance
+
+    def theta_sums(self, y: Array, eta: Array, weights: Array) -> Array:
+        raise NotImplementedError
+
+    def next_theta(self, sums: Array) -> float:
+        raise NotImplementedError
+
+    def agreements(self, y: Array) -> Array:
+        """Multiples of each row's linear predictor. If a change lowers none of them, it cannot make the fit worse."""
+        raise NotImplementedError
+
+    def outcomes(self, y: Array) -> Array:
+        """Each row's class, as far as separation goes."""
+        return y.astype(np.intp)
+
+    def one_sided(self, rows: Array) -> str | None:
+        """How a level with these rows in each of the `outcomes` is separated, such as "never Yes", if it is."""
+        return None
+
+    def prediction_interval(self, eta: Array, variance: Array, dispersion: Array, tails: Tails) -> tuple[Array, Array]:
+        """For a new value. `variance` is that of `eta`."""
+        raise NotImplementedError
 
     @abstractmethod
-    def outcome(self, change: float) -> str:
-        """What goes with this change in the linear predictor, such as "a Price 12.5 higher"."""
+    def modelled(self, equation: int = 0) -> str:
+        """What a linear predictor stands for, such as "the log-odds of sold being Yes"."""
+
+    @abstractmethod
+    def outcome(self, change: float, equation: int = 0) -> str:
+        """What goes with this change in a linear predictor, such as "a Price 12.5 higher"."""
+
+    def notes(self) -> Iterator[str]:
+        yield from ()

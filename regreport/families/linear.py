@@ -1,12 +1,14 @@
 """Linear regression: a quantity with normal errors."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from regreport.design.formula import text_of
 from regreport.design.specification import Specification
 from regreport.engine.summaries import Array
-from regreport.families.base import Family
-from regreport.families.phrases import direction, is_modest, multiple
+from regreport.families.base import Family, Tails
+from regreport.families.phrases import direction, event_note, is_modest, multiple
 from regreport.families.targets import as_event, as_numbers
 from regreport.wording import number, percent
 
@@ -21,7 +23,11 @@ class Linear(Family):
 
     @classmethod
     def code_response(cls, spec: Specification) -> Specification:
-        return as_numbers(spec) if spec.table.columns[spec.target].kind == "numeric" else as_event(spec)
+        return (
+            as_numbers(spec, cls.name)
+            if spec.table.columns[spec.target].kind == "numeric"
+            else as_event(spec, cls.name)
+        )
 
     def link(self, mean: Array) -> Array:
         return mean
@@ -36,12 +42,19 @@ class Linear(Family):
     def working(self, y: Array, eta: Array) -> tuple[Array, Array]:
         return np.ones(eta.shape), y - eta
 
-    @property
-    def modelled(self) -> str:
+    def prediction_interval(self, eta: Array, variance: Array, dispersion: Array, tails: Tails) -> tuple[Array, Array]:
+        margin = tails.reach * np.sqrt(variance + dispersion)
+        return eta - margin, eta + margin
+
+    def notes(self) -> Iterator[str]:
+        if self.response.classes:
+            yield event_note(self.response)
+
+    def modelled(self, equation: int = 0) -> str:
         name, classes = self.response.name, self.response.classes
         return f"the chance of {name} being {classes[1]}" if classes else name
 
-    def outcome(self, change: float) -> str:
+    def outcome(self, change: float, equation: int = 0) -> str:
         response, size = self.response, number(abs(change))
         if response.classes:
             chance = f"a chance of {response.target} being {response.classes[1]}"

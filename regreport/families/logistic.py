@@ -6,25 +6,16 @@ The arithmetic is our own, since statsmodels' Binomial clips the far tails, in w
 import numpy as np
 from scipy import special
 
-from regreport.design.specification import Specification
 from regreport.engine.summaries import Array
-from regreport.families.base import Family
+from regreport.families.binary import Binary
 from regreport.families.phrases import ratio_phrase
-from regreport.families.targets import as_event
 
 
-class Logistic(Family):
+class Logistic(Binary):
     name = "logistic"
-    predicts = "event"
-    metrics = ("log_loss", "auc", "brier", "accuracy")
-    checks = ("separation", "linearity", "calibration", "events", "independence", "collinearity", "influence")
     effect_scale = "log-odds"
     ratio = "odds_ratio"
     extreme = 12.0
-
-    @classmethod
-    def code_response(cls, spec: Specification) -> Specification:
-        return as_event(spec)
 
     def link(self, mean: Array) -> Array:
         log_odds: Array = special.logit(np.clip(mean, 1e-9, 1 - 1e-9))
@@ -58,15 +49,8 @@ class Logistic(Family):
         deviances *= 2
         return deviances, scores
 
-    def losses(self, y: Array, eta: Array) -> Array:
-        return self.deviances(y, eta) / 2
-
-    @property
-    def modelled(self) -> str:
-        return f"the log-odds of {self.response.target} being {self.response.classes[1]}"
-
-    def outcome(self, change: float) -> str:
-        return ratio_phrase(change, f"odds of {self.response.target} being {self.response.classes[1]}")
+    def outcome(self, change: float, equation: int = 0) -> str:
+        return ratio_phrase(change, f"odds of {self.event}")
 
 
 FAMILY = Logistic

@@ -17,10 +17,19 @@ class Parameters:
 
     encoding: Encoding
 
-    def eta(self, batch: Batch, params: Array) -> Array:
-        """The linear predictors, with the models first and the rows last."""
-        eta: Array = (batch.x @ params).T
+    def linear(self, x: Matrix, params: Array) -> Array:
+        """The linear predictors without any offset, with the models first and the rows last."""
+        eta: Array = (x @ params).T
         return eta
+
+    def eta(self, batch: Batch, params: Array) -> Array:
+        eta = self.linear(batch.x, params)
+        return eta if batch.offset is None else eta + batch.offset
+
+    def rows(self, x: Matrix, scores: Array) -> Array:
+        """Each row's share of the gradient."""
+        shares: Array = x.full() * scores[:, None]
+        return shares
 
     def gradient(self, x: Matrix, scores: Array) -> Array:
         return x.transposed_times(scores.T)

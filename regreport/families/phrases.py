@@ -1,7 +1,10 @@
-"""Words for a change on the scale of logarithms."""
+"""Words that several families use."""
+
+import re
 
 import numpy as np
 
+from regreport.design.response import Response
 from regreport.wording import number, percent
 
 
@@ -24,4 +27,12 @@ def ratio_phrase(log_ratio: float, noun: str, article: str = "") -> str:
     """Such as "3.10 times the odds" or "12.5% lower odds"."""
     if log_ratio >= np.log(2) or not is_modest(log_ratio):
         return multiple(log_ratio, noun)
-    return f"{article} {percent(abs(np.expm1(log_ratio)))} {direction(log_ratio)} {noun}".strip()
+    size = percent(abs(np.expm1(log_ratio)))
+    article = "an" if article and re.match(r"8|1[18]\.", size) else article
+    return f"{article} {size} {direction(log_ratio)} {noun}".strip()
+
+
+def event_note(response: Response) -> str:
+    return (
+        f"The event is {response.target} = {response.classes[1]}, against {response.classes[0]}. --event changes that."
+    )

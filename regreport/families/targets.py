@@ -1,6 +1,7 @@
 """Which family a target gets, and the ways in which families code their targets."""
 
 from dataclasses import replace
+from typing import get_args
 
 import msgspec
 import numpy as np
@@ -12,7 +13,7 @@ from regreport.engine.table import ColumnInfo
 from regreport.errors import InputError
 from regreport.families import FamilyName, family_named
 from regreport.families.base import Family
-from regreport.wording import listed, quoted
+from regreport.wording import listed, quoted, sentence
 
 _POSITIVE = ("+ yes y true t positive pos success pass passed present on win won ja oui si sí 예 네 유 있음").split()  # noqa: SIM905
 _NEGATIVE = ("no", "n", "not", "non", "none", "false", "f", "negative", "neg", "nein", "아니오", "아니요", "무", "없음")
@@ -25,30 +26,39 @@ def with_family(spec: Specification) -> tuple[Specification, Family]:
     if len(info.levels) == 1 or info.low == info.high:
         raise InputError(f"The target {name} is constant, so there is nothing to explain.")
     family = family_named(spec.options.family or _usual_family(spec, info))
+    if (exposure := spec.steering.get("exposure")) and not family.takes_exposure:
+        names = (name for name in get_args(FamilyName) if family_named(name).takes_exposure)
+        raise InputError(f"--exposure is for counts, so it needs --family {listed(names, last='or')}.")
     spec = family.code_response(spec)
-    return spec, family(spec.response, spec.options.threshold)
+    return spec, family(spec.response, spec.options.threshold, exposure)
 
 
 def _usual_family(spec: Specification, info: ColumnInfo) -> FamilyName:
+    if spec.options.exposure:
+        return "poisson"
     # Among a handful of rows, a quantity can have only two values by chance.
     by_chance = info.kind == "numeric" and info.present < 5 and (info.low, info.high) != (0, 1)
     binary = (info.two_valued and not by_chance) or spec.options.event is not None
     return "logistic" if binary and spec.response.variable.expression.op == "column" else "linear"
 
 
-def as_numbers(spec: Specification) -> Specification:
+def as_numbers(spec: Specification, family: str) -> Specification:
     if spec.options.event is not None:
-        raise InputError("--event names an outcome of a logistic model, and this one is linear.")
+        raise InputError(f"--event names an outcome of a logistic or probit model, and this one is {family}.")
     for info in (spec.table.columns[name] for name in spec.response.variable.expression.columns):
         if info.kind != "numeric":
-            raise InputError(f"{spec.response.name} needs numbers, but {quoted(info.name)} holds something else.")
+            odd = f" In it, {info.not_numeric}. {odd_cells_advice(info)}" if info.not_numeric else ""
+            raise InputError(
+                f"A {family} model of {spec.response.name} needs numbers, but {quoted(info.name)} holds something "
+                f"else.{odd}"
+            )
     return spec
 
 
-def as_event(spec: Specification) -> Specification:
+def as_event(spec: Specification, family: str) -> Specification:
     info, variable = spec.table.columns[spec.target], spec.response.variable
     if variable.expression.op != "column" or info.kind == "text" or not (info.two_valued or spec.options.event):
-        raise InputError(_why_no_event(spec, info))
+        raise InputError(_why_no_event(spec, info, family))
     table = spec.table.as_categorical(spec.target)
     levels = table.columns[spec.target].levels
     event = _event(levels, spec.options.event)
@@ -57,7 +67,7 @@ def as_event(spec: Specification) -> Specification:
     return replace(spec, table=table, response=Response(msgspec.structs.replace(variable, levels=(rest, event)), codes))
 
 
-def _why_no_event(spec: Specification, info: ColumnInfo) -> str:
+def _why_no_event(spec: Specification, info: ColumnInfo, family: str) -> str:
     name = quoted(info.name)
     if spec.formula.response.expression.op != "column":
         return f"{spec.formula.response.name} needs numbers and a linear model."
@@ -65,7 +75,7 @@ def _why_no_event(spec: Specification, info: ColumnInfo) -> str:
         return f"In the target {name}, {info.not_numeric}. {odd_cells_advice(info)}"
     if info.kind == "numeric":
         return (
-            f"Logistic regression needs a target with 2 values, but {name} has "
+            f"{sentence(family)} regression needs a target with 2 values, but {name} has "
             "more. Leave out --family if it is a quantity."
         )
     if info.kind == "categorical":

@@ -82,7 +82,7 @@ class Deletion:
 
 
 def classical_slopes(fit: Fit) -> Slopes:
-    errors = np.sqrt(fit.dispersion) * np.linalg.norm(fit.own_units(fit.bread), axis=1)
+    errors = np.sqrt(fit.dispersion * fit.overdispersion) * np.linalg.norm(fit.own_units(fit.bread), axis=1)
     return Slopes(fit.own_units(fit.params), errors, fit.df)
 
 
@@ -94,11 +94,12 @@ def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
         return []
     rows = Residuals.of(fit).on(block)
     pulls = fit.orthonormal.full(rows.q) @ fit.own_units(fit.orthonormal.root).T
-    before, sigma = classical_slopes(fit), np.sqrt(fit.dispersion)
+    # Counts that vary more than Poisson's are judged by their own spread, as in a quasi-Poisson fit.
+    before, sigma = classical_slopes(fit), np.sqrt(fit.dispersion * fit.overdispersion)
     variances = (before.std_error / sigma) ** 2
     deviances, found = rows.batch.weights_or_ones * fit.family.deviances(rows.batch.y, rows.eta), []
     for i, pull in enumerate(pulls):
-        leverage, error = block.columns[LEVERAGE][i], block.columns[RESIDUAL][i]
+        leverage, error = block.columns[LEVERAGE][i], block.columns[RESIDUAL][i] / np.sqrt(fit.overdispersion)
         squared = error**2 / (1 - leverage)
         ratio = np.sqrt(max(fit.df_resid - squared, 1e-14) / (fit.df_resid - 1)) if fit.df else 1.0
         after = Slopes(
@@ -107,9 +108,22 @@ def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
             fit.df and fit.df - 1,
         )
         # As in R's rstudent, which for a GLM follows Williams (1987).
-        size = np.sqrt(squared) / ratio if fit.family.least_squares else np.sqrt(deviances[i] + leverage * squared)
-        share = squared / fit.df_resid if fit.df else 0.0
-        found.append(Deletion(block[i : i + 1], leverage, np.sign(error) * size, block.columns[COOK][i], share, after))
+        size = (
+            np.sqrt(squared) / ratio
+            if fit.family.least_squares
+            else np.sqrt(deviances[i] / sigma**2 + leverage * squared)
+        )
+        share = squared / fit.df_resid if fit.family.least_squares else 0.0
+        found.append(
+            Deletion(
+                block[i : i + 1],
+                leverage,
+                np.sign(error) * size,
+                block.columns[COOK][i] / fit.overdispersion,
+                share,
+                after,
+            )
+        )
     return found
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from regreport.engine.summaries import Array
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
-from regreport.estimators.training import Goodness, Trainer
+from regreport.estimators.training import Trainer
 from regreport.inference.covariance import Covariance
-from regreport.inference.tests import wald
+from regreport.inference.tests import likelihood_ratio, wald
 from regreport.results.report import FitStatistics
 
 
@@ -18,13 +18,16 @@ def untested_statistics(trainer: Trainer, params: Array, deviance: float | None 
     n, null = trainer.triangle.n, trainer.null_deviance
     if trainer.family.least_squares:
         return FitStatistics(n, r2=1 - deviance / null, sst=null, ssr=null - deviance, sse=deviance, deviance=deviance)
+    numbers = trainer.family.predicts == "number"
     return FitStatistics(
         n,
         log_likelihood=trainer.log_likelihood(params, deviance),
         deviance=deviance,
         null_deviance=null,
-        mcfadden_r2=1 - deviance / null,
-        base_rate=trainer.triangle.means[-1],
+        mcfadden_r2=None if numbers else 1 - deviance / null,
+        deviance_explained=1 - deviance / null if numbers else None,
+        base_rate=trainer.triangle.means[-1] if trainer.family.predicts == "event" else None,
+        theta=trainer.family.theta,
     )
 
 
@@ -33,8 +36,8 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
     deviance = 0.0 if fit.perfect else fit.deviance
     basic = untested_statistics(trainer, fit.params, deviance)
     log_likelihood = basic.log_likelihood or trainer.log_likelihood(fit.params, deviance)
-    # R counts the dispersion as a parameter.
-    counted = rank + fit.family.estimates_dispersion
+    # R counts a dispersion or a theta as a parameter.
+    counted = rank + fit.family.estimates_dispersion + fit.family.estimates_theta
     figures: dict[str, float | None] = {
         "df_resid": fit.df_resid,
         "df_model": rank - intercept,
@@ -42,13 +45,20 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         "aic": 2 * counted - 2 * log_likelihood,
         "bic": np.log(fit.n) * counted - 2 * log_likelihood,
     }
+    slopes = fit.solution.columns[intercept:]
+    testable = len(slopes) and not len(frame.cluster_columns(fit.encoding))
+    overall = wald(fit, cov, slopes, slopes[:0]) if testable else (np.nan, np.nan)
     if basic.r2 is not None:
-        f, p_value = wald(fit, cov, fit.solution.columns[intercept:], fit.solution.columns[:0])
-        if len(frame.cluster_columns(fit.encoding)):
-            f = p_value = np.nan
         adjusted = 1 - (1 - basic.r2) * (fit.n - intercept) / fit.df_resid
-        figures |= {"adj_r2": adjusted, "sigma": np.sqrt(fit.dispersion), "f": f, "f_p_value": p_value}
-    elif rank > intercept:
+        figures |= {"adj_r2": adjusted, "sigma": np.sqrt(fit.dispersion)}
+    else:
+        figures["dispersion"] = fit.pearson if fit.family.predicts == "number" else None
         (best,) = trainer.goodness(fit.solution.columns, [])
-        figures["lr"], figures["lr_p_value"] = trainer.test(Goodness(trainer.null_deviance, intercept), best)
+        ratio = likelihood_ratio(fit, trainer.null_deviance - best.deviance, len(slopes)) if len(slopes) else overall
+        if fit.df:
+            overall = ratio if cov.kind == "classical" else overall
+        else:
+            figures["lr"], figures["lr_p_value"] = ratio
+    if fit.df or cov.kind != "classical":
+        figures |= zip(("f", "f_p_value") if fit.df else ("wald", "wald_p_value"), overall, strict=True)
     return msgspec.structs.replace(basic, **figures)

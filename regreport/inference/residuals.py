@@ -86,7 +86,8 @@ class Rows:
     @cached_property
     def fitted(self) -> Array:
         """The linear predictor, standardized."""
-        return (self.eta - self.model.eta_centre) / self.model.eta_scale
+        offset = 0.0 if self.batch.offset is None else self.batch.offset
+        return (self.eta - offset - self.model.eta_centre) / self.model.eta_scale
 
     @property
     def left_out(self) -> Array:

@@ -9,7 +9,6 @@ from regreport.engine.summaries import Array
 from regreport.engine.triangle import quadratic_form, upper_factor
 from regreport.estimators.fit import Fit
 from regreport.estimators.likelihood import MaximumLikelihood
-from regreport.estimators.training import Goodness
 from regreport.inference.covariance import Covariance
 from regreport.results.report import Term
 
@@ -72,9 +71,7 @@ def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float
     if fit.perfect or not len(columns):
         return np.nan, np.nan
     statistic = quadratic_form(cov.root[both], fit.params[both]) - quadratic_form(cov.root[given], fit.params[given])
-    if cov.df is None:
-        return statistic, float(special.chdtrc(len(columns), statistic))
-    return statistic / len(columns), float(special.fdtrc(len(columns), cov.df, statistic / len(columns)))
+    return _tested(statistic, len(columns), cov.df)
 
 
 def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:
@@ -109,10 +106,20 @@ def _likelihood_ratios(
     columns = fit.solution.columns
     larger = [np.setdiff1d(columns, above) for _, above in terms]
     smaller = [np.setdiff1d(kept, own) for kept, (own, _) in zip(larger, terms, strict=True)]
-    return [
-        trainer.test(Goodness(deviance, len(without)), Goodness(trainer.maximum(kept).deviance, len(kept)))
-        for deviance, without, kept in zip(trainer.deviances(columns, smaller), smaller, larger, strict=True)
-    ]
+    deviances = trainer.deviances(columns, smaller)
+    gains = [deviance - trainer.maximum(kept).deviance for deviance, kept in zip(deviances, larger, strict=True)]
+    return [likelihood_ratio(fit, gain, len(own)) for gain, (own, _) in zip(gains, terms, strict=True)]
+
+
+def likelihood_ratio(fit: Fit, gain: float, df: int) -> tuple[float, float]:
+    """The test of a fall in the deviance: F where the dispersion is estimated, as in car::Anova."""
+    return _tested(max(gain, 0.0) / fit.dispersion, df, fit.df) if fit.dispersion else (np.nan, np.nan)
+
+
+def _tested(chi_squared: float, df: int, df_resid: float | None) -> tuple[float, float]:
+    if df_resid is None:
+        return chi_squared, float(special.chdtrc(df, chi_squared))
+    return chi_squared / df, float(special.fdtrc(df, df_resid, chi_squared / df))
 
 
 def log_gvif(fit: Fit, columns: Array) -> float:

@@ -108,18 +108,25 @@ def _groups(result: Groups) -> Document:
     names = dict.fromkeys(name for each in by_name for name in each)
     side_by_side = [(name, *(_with_error(each.get(name)) for each in by_name)) for name in names]
     first = next(iter(fitted.values()))
-    metric, linear = first.validation.train.main, first.fit.r2 is not None
+    metric, shares = first.validation.train.main, {"r2": "R²", "mcfadden_r2": "McFadden's R²"}
+    share = next((key for key in shares if getattr(first.fit, key) is not None), "deviance_explained")
     overview: list[tuple[Cell, ...]] = []
     for group in result.groups:
         if report := group.report:
             held = getattr(report.validation.held_out, metric, None)
-            r2 = report.fit.r2 if linear else report.fit.mcfadden_r2
+            r2 = getattr(report.fit, share)
             overview.append(
                 (group.name, Badge(report.verdict.status), f"{report.data.rows_used:,}", percent(r2), number(held))
             )
         else:
             overview.append((group.name, Badge("skipped"), f"{group.rows:,}", ABSENT, ABSENT))
-    headers = (result.by, "Verdict", "Rows", "R²" if linear else "McFadden's R²", f"Held-out {METRIC_LABELS[metric]}")
+    headers = (
+        result.by,
+        "Verdict",
+        "Rows",
+        shares.get(share, "Deviance explained"),
+        f"Held-out {METRIC_LABELS[metric]}",
+    )
     cards = [
         Card(
             f"group-{i}",

@@ -20,7 +20,7 @@ from regreport.render.document import (
 )
 from regreport.results.base import Finding
 from regreport.results.plots import Plot
-from regreport.results.report import METRIC_LABELS, CheckResult, Coefficient, Report
+from regreport.results.report import METRIC_LABELS, RATIO_LABELS, CheckResult, Coefficient, Report
 from regreport.wording import ABSENT, count, level, listed, number, p_clause, p_value, percent, sentence
 
 _MOST_SENTENCES = 6
@@ -34,6 +34,9 @@ _TESTS = {
     "durbin_watson": "Durbin–Watson",
     "breusch_godfrey": "Breusch–Godfrey",
     "hosmer_lemeshow": "Hosmer–Lemeshow",
+    "pearson": "Pearson χ² / df",
+    "dean_lawless": "Dean–Lawless z",
+    "zero_count": "Zeros, z",
     "largest_vif": "Largest VIF",
     "largest_cooks_d": "Largest Cook's distance",
     "largest_studentized": "Largest studentized residual",
@@ -45,8 +48,9 @@ def report_document(report: Report) -> Document:
     method = "" if model.method == DEFAULT_METHOD else f", {model.method}"
     method += f", λ = {number(model.lambda_)}" if model.lambda_ is not None else ""
     target = model.predictor.response.name + (f" = {model.event}" if model.event else "")
+    target += f" per {model.exposure}" if model.exposure else ""
     subtitle = (
-        f"{sentence(model.family)} regression of {target}{method} · {data.file} · "
+        f"{sentence(model.family.replace('-', ' '))} regression of {target}{method} · {data.file} · "
         f"{data.rows_used:,} of {count(data.rows_read, 'row')}"
     )
     sections = present(
@@ -81,13 +85,15 @@ def _tiles(report: Report) -> list[Tile]:
                 "R²" + (f"; adjusted {percent(fit.adj_r2)}" if fit.adj_r2 is not None else ""),
             )
         )
+    if fit.deviance_explained is not None:
+        tiles.append(Tile("Deviance explained", percent(fit.deviance_explained), "against a model with no predictors"))
     if held and baseline and held.rmse is not None:
         tiles.append(Tile("Held-out error", number(held.rmse), f"RMSE; baseline {number(baseline.rmse)}"))
     elif held and baseline:
         tiles.append(Tile("Held-out AUC", number(held.auc, 3), "0.5 is guessing, 1 is perfect"))
         tiles.append(Tile("Held-out accuracy", percent(held.accuracy), f"baseline {percent(baseline.accuracy)}"))
-    statuses = [check.status for check in report.checks]
-    others = [f"{statuses.count(s)} {s}" for s in ("fail", "warn", "skipped") if s in statuses]
+    statuses = ["handled" if check.handled else check.status for check in report.checks]
+    others = [f"{statuses.count(s)} {s}" for s in ("fail", "warn", "handled", "skipped") if s in statuses]
     tiles.append(
         Tile("Checks passed", f"{statuses.count('pass')} of {len(statuses)}", ", ".join(others) or "no warnings")
     )
@@ -148,28 +154,19 @@ def _fixed(value: float | None) -> str:
 def _coefficient_items(report: Report) -> list[Item]:
     model, coefficients = report.model, report.coefficients
     about = f"Estimated by {model.estimator}{f', weighted by {model.weights}' if model.weights else ''}"
-    about += ", in log-odds" if _has(coefficients, "odds_ratio") else ""
+    about += f", in {model.effect_scale}" if model.effect_scale else ""
     if model.se:
         errors = _ERRORS.get(model.se) or f"{model.cluster}-clustered"
-        about += f", with {errors} standard errors. Names in bold have p below {model.alpha:g}"
+        about += (
+            f", with {errors} standard errors{f', since {model.se_reason}' if model.se_reason else ''}. Names in bold "
+            f"have p below {model.alpha:g}"
+        )
         about += "; after selection, p-values are descriptive" if report.selection else ""
     items: list[Item] = [
         Paragraph(about + ". Std. is the standardized effect."),
         _coefficient_table(report, coefficients),
     ]
-    if _has(coefficients, "odds_ratio"):
-        rows = [
-            (
-                c.name,
-                number(c.odds_ratio),
-                number(c.odds_ratio_low),
-                number(c.odds_ratio_high),
-                number(c.marginal_effect, 3),
-            )
-            for c in coefficients[int(model.intercept) :]
-        ]
-        headers = ("Coefficient", "Odds ratio", f"{level(model.alpha)} low", "high", "Avg. change, points")
-        items.append(Table(headers, rows, "lrrrr", "Odds ratios and average marginal effects"))
+    items += _effect_tables(report)
     if model.se and report.terms:
         name = "F" if model.predictor.df else "LR χ²" if model.se == "classical" else "Wald χ²"
         terms = [(t.name, str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3)) for t in report.terms]
@@ -177,6 +174,25 @@ def _coefficient_items(report: Report) -> list[Item]:
         items.append(table)
     worded = [(c.name, c.sentence + _caveat(report, c)) for c in coefficients if c.sentence]
     return [*items, Detail("Every coefficient in words", [Table(("Coefficient", "Meaning"), worded, "ll")])]
+
+
+def _effect_tables(report: Report) -> list[Item]:
+    slopes = [c for c in report.coefficients if c.term != "(Intercept)"]
+    columns, titles = dict[str, list[str]](), []
+    for key, label in RATIO_LABELS.items():
+        if _has(slopes, key) or _has(slopes, f"{key}_low"):
+            ends = {f"{level(report.model.alpha)} low": f"{key}_low", "high": f"{key}_high"} if report.model.se else {}
+            columns |= {
+                header: [number(getattr(c, name)) for c in slopes] for header, name in {label: key, **ends}.items()
+            }
+            titles.append(f"{label.lower()}s")
+    if _has(slopes, "marginal_effect"):
+        columns["Avg. change, points"] = [number(c.marginal_effect, 3) for c in slopes]
+        titles.append("average marginal effects")
+    rows = list(zip((c.name for c in slopes), *columns.values(), strict=True))
+    return (
+        [Table(("Coefficient", *columns), rows, "l" + "r" * len(columns), sentence(listed(titles)))] if columns else []
+    )
 
 
 def _caveat(report: Report, coefficient: Coefficient) -> str:
@@ -226,24 +242,22 @@ def _selection(report: Report) -> Section:
 
 def _fit_items(report: Report) -> list[Item]:
     fit = report.fit
-    if fit.r2 is not None:
-        figures = {"R²": fit.r2, "Adjusted R²": fit.adj_r2, "Residual SD": fit.sigma}
+    figures = {"R²": fit.r2, "Adjusted R²": fit.adj_r2, "Residual SD": fit.sigma, "McFadden's R²": fit.mcfadden_r2}
+    tables = []
+    if fit.sse is None:
+        figures |= {"Share of deviance explained": fit.deviance_explained, "Deviance": fit.deviance}
+        figures |= {"Null deviance": fit.null_deviance, "Base rate": fit.base_rate}
+        figures |= {"Dispersion (Pearson)": fit.dispersion, "θ": fit.theta}
+    else:
         sums = [("Regression (SSR)", fit.ssr, fit.df_model), ("Error (SSE)", fit.sse, fit.df_resid)]
         sums.append(("Total (SST)", fit.sst, None if fit.df_resid is None else fit.df_resid + (fit.df_model or 0)))
         rows = [(name, number(value), ABSENT if df is None else f"{df:,}") for name, value, df in sums]
         tables = [Table(("Source", "Sum of squares", "df"), rows, "lrr")]
-        test = f"F = {number(fit.f)}, {p_clause(fit.f_p_value)}" if fit.f is not None else ""
-    else:
-        figures = {
-            "McFadden's R²": fit.mcfadden_r2,
-            "Deviance": fit.deviance,
-            "Null deviance": fit.null_deviance,
-            "Base rate": fit.base_rate,
-        }
-        tables, test = (
-            [],
-            f"χ² = {number(fit.lr)} on {fit.df_model} df, {p_clause(fit.lr_p_value)}" if fit.lr is not None else "",
-        )
+    test = f"F = {number(fit.f)}, {p_clause(fit.f_p_value)}" if fit.f is not None else ""
+    if fit.wald is not None:
+        test = f"Wald χ² = {number(fit.wald)} on {fit.df_model} df, {p_clause(fit.wald_p_value)}"
+    elif fit.lr is not None and report.model.se == "classical":
+        test = f"χ² = {number(fit.lr)} on {fit.df_model} df, {p_clause(fit.lr_p_value)}"
     known = {name: number(value) for name, value in figures.items() if value is not None}
     known |= {name: number(value, 6) for name, value in (("AIC", fit.aic), ("BIC", fit.bic)) if value is not None}
     summary = Table(("Figure", "Value"), [("Rows fitted", f"{fit.n:,}"), *known.items()], "lr")
@@ -254,10 +268,11 @@ def _validation_items(report: Report) -> list[Item]:
     validation, numbers = report.validation, report.validation.train.rmse is not None
     parts = {"Training": validation.train, "Validation": validation.validation}
     parts |= {"Test" if validation.validation else "Held out": validation.test, "Baseline": validation.baseline}
-    guess = "the training mean" if numbers else "the base rate"
+    guess = "the overall rate" if report.model.exposure else "the training mean" if numbers else "the base rate"
     about = f"By {validation.description}. The baseline predicts {guess} for the same held-out rows."
     about += " Figures are pooled over the splits." if len(validation.splits) > 1 else ""
     about += " Errors are actual less predicted." if numbers else ""
+    about += " The deviance is the mean for a row." if validation.train.deviance is not None else ""
     items: list[Item] = [Paragraph(about), common.metrics_table([(name, m) for name, m in parts.items() if m])]
     held = validation.held_out
     if held and (c := held.confusion):

@@ -111,3 +111,6 @@ class Model(Value, frozen=True):
     predictor: Predictor
     # The names of the terms and coefficients that were asked for, but that selection or the rows left out.
     omitted: tuple[str, ...] = ()
+    se_reason: str | None = None
+    exposure: str | None = None
+    effect_scale: str | None = None

@@ -49,6 +49,9 @@ class Coefficient(Value, frozen=True):
     hc3_std_error: Number = None
     hc3_p_value: Number = None
     sentence: str | None = None
+    rate_ratio: Number = None
+    rate_ratio_low: Number = None
+    rate_ratio_high: Number = None
 
 
 class Term(Value, frozen=True):
@@ -81,6 +84,11 @@ class FitStatistics(Value, frozen=True):
     lr_p_value: Number = None
     base_rate: Number = None
     converged: bool | None = None
+    deviance_explained: Number = None
+    dispersion: Number = None
+    theta: Number = None
+    wald: Number = None
+    wald_p_value: Number = None
 
 
 class Test(Value, frozen=True):
@@ -110,6 +118,8 @@ class CheckResult(Value, frozen=True):
     advice: str = ""
     tests: dict[str, Test] = msgspec.field(default_factory=dict)
     remedies: tuple[Remedy, ...] = ()
+    # The figures already allow for what it found, so the verdict passes over it.
+    handled: bool = False
 
 
 class InfluentialRow(Value, frozen=True):
@@ -159,6 +169,7 @@ class Metrics(Value, frozen=True):
     brier: Number = None
     accuracy: Number = None
     confusion: Confusion | None = None
+    deviance: Number = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -168,10 +179,14 @@ class Metrics(Value, frozen=True):
     @property
     def main(self) -> str:
         """The one that models are ranked by."""
-        return "rmse" if self.log_loss is None else "log_loss"
+        return "rmse" if self.names[0] == "me" else self.names[0]
 
 
-_METRIC_SETS = (("log_loss", "auc", "brier", "accuracy"), ("me", "mae", "mape", "mse", "rmse", "r2"))
+_METRIC_SETS = (
+    ("log_loss", "auc", "brier", "accuracy"),
+    ("deviance", "me", "mae", "mape", "rmse", "r2"),
+    ("me", "mae", "mape", "mse", "rmse", "r2"),
+)
 
 
 class SplitResult(Value, frozen=True):
@@ -260,4 +275,7 @@ METRIC_LABELS = {
     "auc": "AUC",
     "brier": "Brier score",
     "accuracy": "accuracy",
+    "deviance": "deviance",
 }
+# The keys for exp(coefficient), each with its _low and _high.
+RATIO_LABELS = {"odds_ratio": "Odds ratio", "rate_ratio": "Rate ratio"}

@@ -15,6 +15,7 @@ from regreport.engine.table import Block
 from regreport.engine.triangle import Triangle
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.training import Trainer
+from regreport.families.base import Family
 from regreport.validation.metrics import Scoring
 from regreport.validation.splits import PIECES, TRAIN, UNUSED, VALIDATION, Partition, Split
 
@@ -48,6 +49,7 @@ class Folds:
         self.frame, self.partition = frame, partition
         encoding, y_centre = frame.encoding, frame.y_centre
         self._triangles: dict[bytes, Triangle] = {}
+        self._families: dict[bytes, Family] = {}
         self._groups: dict[tuple[int, ...], Reduction] = {}
         cells = len(partition.splits[0].roles)
         sizes = {codes_key(encoding.variables[name]): len(lookup) for name, lookup in encoding.lookups.items()}
@@ -88,9 +90,13 @@ class Folds:
             _remember(self._groups, cells, reduction.compacted(), PIECES)
         return self._groups[cells]
 
-    def trainer(self, cells: Array) -> Trainer:
-        design = self.design.where(lambda block: cells[block.columns[CELL]])
-        return self.frame.trainer(design, self.triangle(cells))
+    def trainer(self, cells: Array, family: Family | None = None) -> Trainer:
+        """`family` lends its theta. Otherwise these rows give their own."""
+        design, key = self.design.where(lambda block: cells[block.columns[CELL]]), cells.tobytes()
+        trainer = self.frame.trainer(design, self.triangle(cells), family or self._families.get(key))
+        if not family and trainer.converged:
+            self._families[key] = trainer.family
+        return trainer
 
     def reach(self, split: Split) -> Reach:
         trained, used = (

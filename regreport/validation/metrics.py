@@ -52,6 +52,8 @@ class Errors(Additive, ABC):
 
 @dataclass(frozen=True)
 class NumberErrors(Errors):
+    # The loss is the deviance, unless that is the sum of these.
+    squared: Array | None
     signed: Array
     absolute: Array
     relative: Array
@@ -60,14 +62,18 @@ class NumberErrors(Errors):
     squared_deviations: float
 
     @staticmethod
-    def of(y: Array, predicted: Array, weights: Array, rows: Array, centre: float) -> "NumberErrors":
+    def of(
+        y: Array, predicted: Array, weights: Array, rows: Array, centre: float, deviances: Array | None
+    ) -> "NumberErrors":
         errors, deviations = y - predicted, y - centre
         absolute, squared = np.abs(errors), errors**2 * weights
+        losses = squared if deviances is None else deviances * weights
         return NumberErrors(
             n=len(y),
             weight=weights.sum(),
-            loss=squared.sum(axis=1),
-            worst=Worst.of(squared, rows),
+            loss=losses.sum(axis=1),
+            worst=Worst.of(losses, rows),
+            squared=None if deviances is None else squared.sum(axis=1),
             signed=errors @ weights,
             absolute=absolute @ weights,
             relative=absolute @ (weights / np.abs(y)),
@@ -77,7 +83,8 @@ class NumberErrors(Errors):
         )
 
     def metrics(self, model: int = 0) -> Metrics:
-        mse = self.loss[model] / self.weight
+        squares = (self.loss if self.squared is None else self.squared)[model]
+        mse = squares / self.weight
         total = self.squared_deviations - self.deviations**2 / self.weight
         return Metrics(
             self.n,
@@ -86,7 +93,8 @@ class NumberErrors(Errors):
             mape=None if self.zeros else 100 * self.relative[model] / self.weight,
             mse=mse,
             rmse=np.sqrt(mse),
-            r2=1 - self.loss[model] / total if total > 1e-12 * self.squared_deviations else None,
+            deviance=None if self.squared is None else self.loss[model] / self.weight,
+            r2=1 - squares / total if total > 1e-12 * self.squared_deviations else None,
         )
 
 
@@ -155,7 +163,8 @@ class Scoring:
     def errors(self, y: Array, eta: Array, bias: Array, weights: Array, rows: Array) -> Errors:
         if self.family.predicts == "event":
             return EventErrors.of(self.family, y, eta, weights, rows, self.rows <= EXACT_RANK_ROWS)
-        return NumberErrors.of(y, self.family.mean(eta, bias[:, None]), weights, rows, self.centre)
+        deviances = None if self.family.least_squares else self.family.losses(y, eta)
+        return NumberErrors.of(y, self.family.mean(eta, bias[:, None]), weights, rows, self.centre, deviances)
 
     def scored(self, batch: Batch, eta: Array, bias: Array, keep: Array | None = None) -> Errors | None:
         """The errors of each model's linear predictors, on the rows to keep."""

@@ -34,7 +34,7 @@ def score(
     scoring, pieces = Scoring.of(folds.frame), folds.partition.pieces if by_piece else 1
     jobs = []
     for split, models in zip(splits, params, strict=True):
-        trainer = folds.trainer(split.roles == TRAIN)
+        trainer = folds.trainer(split.roles == TRAIN, folds.frame.family)
         with_baseline = np.column_stack([models, trainer.baseline])
         jobs.append((folds.reach(split), with_baseline, trainer.bias(with_baseline)))
 

@@ -58,7 +58,8 @@ def held_out_curve(method: Method, folds: Folds, split: Split, path: Path) -> Cu
         if losses:
             return _paired_rows(losses)
     inner = folds.inner_splits(split.roles == TRAIN)
-    paths = [method.path(folds.trainer(each.roles == TRAIN), like=path) for each in inner]
+    family = folds.trainer(split.roles == TRAIN).family
+    paths = [method.path(folds.trainer(each.roles == TRAIN, family), like=path) for each in inner]
     return folded_curve(folds, inner, VALIDATION, paths, len(path))
 
 
