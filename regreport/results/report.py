@@ -52,6 +52,9 @@ class Coefficient(Value, frozen=True):
     rate_ratio: Number = None
     rate_ratio_low: Number = None
     rate_ratio_high: Number = None
+    mean_ratio: Number = None
+    mean_ratio_low: Number = None
+    mean_ratio_high: Number = None
 
 
 class Term(Value, frozen=True):
@@ -278,4 +281,4 @@ METRIC_LABELS = {
     "deviance": "deviance",
 }
 # The keys for exp(coefficient), each with its _low and _high.
-RATIO_LABELS = {"odds_ratio": "Odds ratio", "rate_ratio": "Rate ratio"}
+RATIO_LABELS = {"odds_ratio": "Odds ratio", "rate_ratio": "Rate ratio", "mean_ratio": "Ratio of means"}
