@@ -1,7 +1,7 @@
 """Each coefficient as a sentence in the data's own units. The wording is associational, never causal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from regreport.design.encoding import Encoding
 from regreport.design.expressions import LOG_BASES, evaluate
 from regreport.estimators.frame import ModelFrame
+from regreport.families.phrases import chance_phrase
 from regreport.inference.identification import Confounded
 from regreport.results.model import Variable
 from regreport.results.report import Coefficient
@@ -19,8 +20,14 @@ def with_sentences(
     frame: ModelFrame, encoding: Encoding, coefficients: Sequence[Coefficient], tangled: Sequence[Confounded]
 ) -> list[Coefficient]:
     found = {c.name: c.estimate for c in coefficients if c.estimate is not None}
+    # Where a coefficient has no ratio to put it in words with, its average effect on the chance serves.
+    points = {} if frame.family.ratio else {c.name: c.marginal_effect for c in coefficients}
     texts = dict(
-        zip(encoding.names, _sentences(frame, encoding, [found.get(n, np.nan) for n in encoding.names]), strict=True)
+        zip(
+            encoding.names,
+            _sentences(frame, encoding, [found.get(n, np.nan) for n in encoding.names], points),
+            strict=True,
+        )
     )
     for each in tangled:
         columns = sorted(each.columns)
@@ -43,7 +50,9 @@ def confounded_sentence(encoding: Encoding, found: Confounded, subject: str) -> 
     )
 
 
-def _sentences(frame: ModelFrame, encoding: Encoding, estimates: list[float]) -> list[str | None]:
+def _sentences(
+    frame: ModelFrame, encoding: Encoding, estimates: list[float], points: Mapping[str, float | None]
+) -> list[str | None]:
     """One for each column of the encoding; None where there is no estimate."""
     sources = {term.name: encoding.sources(term) for term in encoding.terms}
     users: dict[str, list[str]] = {}
@@ -80,7 +89,10 @@ def _sentences(frame: ModelFrame, encoding: Encoding, estimates: list[float]) ->
                 found.append(f"The baseline where {variable.name} is {(variable.levels or ())[position]}.")
             else:
                 change, size = _change(frame, variable, position)
-                found.append(f"{change} goes with {frame.family.outcome(estimate * size)}{held}.")
+                outcome = frame.family.outcome(estimate * size)
+                if effect := points.get(encoding.names[j]):
+                    outcome = f"{chance_phrase(frame.spec.response, effect * size / 100)} on average"
+                found.append(f"{change} goes with {outcome}{held}.")
     return [None if np.isnan(estimate) else text for text, estimate in zip(found, estimates, strict=True)]
 
 

@@ -8,7 +8,7 @@ from regreport.design.formula import text_of
 from regreport.design.specification import Specification
 from regreport.engine.summaries import Array
 from regreport.families.base import Family, Tails
-from regreport.families.phrases import direction, event_note, is_modest, multiple
+from regreport.families.phrases import chance_phrase, direction, event_note, is_modest, multiple
 from regreport.families.targets import as_event, as_numbers
 from regreport.wording import number, percent
 
@@ -57,8 +57,7 @@ class Linear(Family):
     def outcome(self, change: float, equation: int = 0) -> str:
         response, size = self.response, number(abs(change))
         if response.classes:
-            chance = f"a chance of {response.target} being {response.classes[1]}"
-            return f"{chance} that is {number(100 * abs(change), 3)} points {direction(change)}"
+            return chance_phrase(response, change)
         name = response.name
         if (transform := response.transform) and transform.is_log:
             shifted = transform.inner[1] or transform.inner[0] < 0
