@@ -35,6 +35,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     no_intercept: Annotated[bool, Help("Model", "Force the fit through the origin.")] = False
     weights: Annotated[str | None, Help("Model", "A column of row weights.", "COL")] = None
     reference: Annotated[Names, Help("Model", "The level that others are compared with.", "COL=LEVEL")] = ()
+    order: Annotated[Names, Help("Model", "A column's levels, from low to high.", "COL=A,B,C")] = ()
     family: Annotated[FamilyName | None, Help("Model", "Default: by the target's values.")] = None
     exposure: Annotated[str | None, Help("Model", "What each count is out of, such as years at risk.", "COL")] = None
     event: Annotated[str | None, Help("Model", "The target value whose odds are modelled.", "VALUE")] = None
@@ -128,8 +129,9 @@ def parse_options(given: Mapping[str, Any]) -> Options:
 
 
 def _converted(option: Option, value: Any) -> Any:
-    if isinstance(value, Mapping) and option.name == "reference":
-        value = [f"{column}={level}" for column, level in value.items()]
+    if isinstance(value, Mapping) and option.name in ("reference", "order"):
+        parts = {column: given if isinstance(given, list | tuple) else [given] for column, given in value.items()}
+        value = [f"{column}={','.join(map(str, levels))}" for column, levels in parts.items()]
     if option.repeatable:
         items = [value] if isinstance(value, str | int | float) or not hasattr(value, "__iter__") else value
         return tuple(_text(option, item) for item in items)
@@ -198,6 +200,7 @@ def _rules(a: Options) -> list[tuple[object, str]]:
         (a.period and not a.window, "--period is the unit of --window, which is not given."),
         (a.cluster and a.se in ("hc3", "hac"), f"--cluster sets the standard errors itself. Leave out --se {a.se}."),
         (any("=" not in pair for pair in a.reference), "--reference takes COLUMN=LEVEL."),
+        (any("=" not in pair for pair in a.order), "--order takes COLUMN=LOWEST,NEXT,HIGHEST."),
     ]
 
 
@@ -239,7 +242,7 @@ def command_line(
             words.append(option.flag if value else str(option.help.opposite))
             continue
         values = [exact(v) if isinstance(v, float) else str(v) for v in (value if option.repeatable else [value])]
-        if "," in (option.help.metavar or "") and not any("," in v for v in values):
+        if re.fullmatch(r"\w+,\w+", option.help.metavar or "") and not any("," in v for v in values):
             values = [",".join(values)]
         for text in values:
             words += [f"{option.flag}={text}"] if text.startswith("-") else [option.help.short or option.flag, text]

@@ -11,6 +11,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from pytest import approx
 
 from regreport.cli.main import run
 
@@ -115,3 +116,31 @@ def notes(report):
 
 def roles(report):
     return {column.name: column.role for column in report.data.columns}
+
+
+def close(figures, digits):
+    def near(value, tolerance):
+        if isinstance(value, list):
+            return [near(each, tolerance) for each in value]
+        return approx(value, rel=tolerance, abs=1e-300) if isinstance(value, int | float) else value
+
+    # A p-value's relative error is its statistic's times about its logarithm, which reaches 700.
+    return {key: near(value, 10.0**-digits * (700 if key == "p_value" else 1)) for key, value in figures.items()}
+
+
+def agree(report, case, digits):
+    lists = {"coefficients": report.coefficients, "terms": report.terms, "influence": report.influence[:3]}
+    records = {"fit": report.fit, "left_out": report.validation.test, "train": report.validation.train}
+    tests = {name: test for check in report.checks for name, test in check.tests.items()}
+    # A misspelt part is a KeyError, not a comparison of nothing with nothing.
+    parts = {
+        name: part for name, part in case.items() if name not in ("file", "options", "least", "tests", "predicted")
+    }
+    parts |= case.get("tests", {})
+    assert parts and all(parts.values())
+    for name, expected in parts.items():
+        if name in lists:
+            found = {key: [getattr(row, key) for row in lists[name]] for key in expected}
+        else:
+            found = {key: getattr((records | tests)[name], key) for key in expected}
+        assert found == close(expected, digits), name

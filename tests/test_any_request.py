@@ -25,10 +25,28 @@ COLUMNS = {
     "long ids": lambda rng, n: 10**17 + rng.integers(3, size=n),
     "outlier": lambda rng, n: rng.normal(size=n) + 1e7 * (np.arange(n) == 1),
 }
+FAMILY_TARGETS = {
+    "probit": lambda rng, score: score > score.median(),
+    "poisson": lambda rng, score: rng.poisson(score * 10.0 ** rng.integers(7)),
+    "negative-binomial": lambda rng, score: rng.poisson(np.exp(rng.integers(9) * score) - 1),
+    "gamma": lambda rng, score: np.exp(rng.integers(1, 30) * score),
+    "ordinal": lambda rng, score: (score * 3).round(),
+    "multinomial": lambda rng, score: np.array(list("uvw"))[(score.rank(pct=True) * 2.99).astype(int)],
+}
 NAMES = ["a:b", "log(y)", "(Intercept)", "b[q]", "a^2", "C(a)", "*", "-y", "=1+1", "<b>", "1", "한 글", "`", "x" * 300]
 MODELS = [["-y", "y"]] * 3 + [["-y", "y", "-x", "a,b,c"], ["-y", "y", "-x", "a"]]
 MODELS += [["-f", text] for text in ("y ~ a*b + c", "log(y + 1) ~ .", "sqrt(y) ~ C(a) + b", "y ~ poly(a, 2) + b:c")]
-MODELS += [["-f", text] for text in ("y ~ 1", "exp(y) ~ a + .", "y ~ (1 + a):b + .", "log(y) ~ a/b")]
+MODELS += [
+    ["-f", text]
+    for text in (
+        "y ~ 1",
+        "exp(y) ~ a + .",
+        "y ~ (1 + a):b + .",
+        "log(y) ~ a/b",
+        "y ~ ns(a, 3) + factor(b)",
+        "y ~ scale(a)*I(b > 0)",
+    )
+]
 METHODS = [[]] * 6 + [["--method", name] for name in ("forward", "backward", "ridge", "lasso", "mae", "mape")]
 METHODS += [
     ["--method", "stepwise", "--criterion", "aic", "--choose", "best"],
@@ -68,16 +86,23 @@ def request(seed):
     frame["y"] = one_of(
         [first + rng.random(n), 2 * first, first > first.median(), rng.random(n) < 0.3, rng.poisson(2, n)]
     )
-    if rng.random() < 0.15:
+    family = one_of([None] * 6 + list(FAMILY_TARGETS))
+    if family:
+        frame["y"] = FAMILY_TARGETS[family](rng, first + one_of([0, 1]) * rng.random(n))
+    elif rng.random() < 0.2:
         frame["y"] = frame.y * 10.0 ** one_of([-170, -90, -20, 20, 90])
     if rng.random() < 0.3:
         frame[one_of(NAMES)] = one_of(list(COLUMNS.values()))(rng, n)
     model, method, extras = one_of(MODELS), one_of(METHODS), [*one_of(EXTRAS), *one_of(EXTRAS)]
     # Requests that are refused for their options alone would try nothing.
     options = [*model, *(method if "--se" not in extras else []), *one_of(SCHEMES), *extras]
-    if "(y" in model[1]:
+    if family and "(y" not in model[1]:
+        options += ["--family", family, *["--exposure", "e"] * (family == "poisson" and rng.random() < 0.5)]
+    elif "(y" in model[1]:
+        frame["y"] = pd.factorize(frame.y, sort=True)[0] if family else frame.y
         frame["y"] = frame.y * 1.0 + rng.random(n)
     steering = {"group": rng.integers(6, size=n), "t": rng.integers(8, size=n), "w": rng.integers(4, size=n)}
+    steering["e"] = rng.lognormal(0, 2, n)
     steering["w"] = steering["w"] * one_of([1, 1, 1, 0.37, 1e-60, 1e60])
     return frame.assign(**{name: values for name, values in steering.items() if name in options}), options
 

@@ -3,11 +3,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pytest import approx
 from support import ROOT, by_name, cli, estimates, least_squares, notes, rents, saved
 
 import regreport
 from regreport import InputError
+from regreport.engine.blocks import local_blocks
+from regreport.engine.quantiles import quantiles
 
 RENTS = rents()
 
@@ -135,3 +139,29 @@ def test_a_column_may_be_named_like_a_term(name, right):
     report = regreport.fit(frame.rename(columns={"other": name}), formula=f"rent ~ {right} + `{name}`")
     assert [c.estimate for c in by_name(report).values()] == approx(estimates(expected))
     assert by_name(report)[f"`{name}`"].estimate == approx(by_name(expected)["other"].estimate)
+
+
+def test_a_comparison_can_be_the_target():
+    report, flagged = regreport.fit(RENTS, formula="I(rent > 9000) ~ km"), RENTS.assign(rent=RENTS.rent > 9000)
+    expected = regreport.fit(flagged, formula="rent ~ km")
+    assert estimates(report) == approx(estimates(expected))
+    assert report.predict(RENTS).probability.to_numpy() == approx(expected.predict(RENTS).probability)
+
+
+def test_a_standardized_target_gives_standardized_slopes():
+    report = regreport.fit(RENTS, formula="scale(rent) ~ scale(size) + scale(km)")
+    plain = regreport.fit(RENTS, formula="rent ~ size + km")
+    assert estimates(report)[1:] == approx([c.standardized for c in plain.coefficients[1:]])
+
+
+@settings(max_examples=30)
+@given(st.lists(st.floats(-1e12, 1e12) | st.sampled_from([0.0, -0.0, 1.0]), min_size=1, max_size=40), st.integers(1, 7))
+def test_quantiles_are_exact_in_any_blocks(values, size):
+    blocks, shares = local_blocks(np.array_split(np.array(values), size)), np.linspace(0, 1, 6)
+    assert quantiles(blocks, shares) == approx(np.quantile(values, shares), rel=1e-12, abs=1e-3)
+
+
+def test_knots_come_from_the_training_rows_alone():
+    frame = RENTS.assign(part=np.resize(["train", "train", "test"], 60))
+    knots = regreport.fit(frame, formula="rent ~ ns(km, 3)", split_column="part").model.predictor.variables[0].knots
+    assert knots == approx(frame.km[frame.part == "train"].quantile([0, 1 / 3, 2 / 3, 1]))

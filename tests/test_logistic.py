@@ -50,7 +50,7 @@ def test_a_gap_mark_is_no_third_outcome():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"target": "zone"}, "has 3"),
+        ({"target": "zone", "family": "logistic"}, "has 3"),
         ({"target": "km", "family": "logistic"}, "2 values"),
         ({"target": "sold", "method": "mae"}, "does not suit a logistic model"),
     ],

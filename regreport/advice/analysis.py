@@ -61,8 +61,8 @@ class Analysis:
         return self.trainer, self.tuned.params
 
 
-def analyse(table: Table, options: Options) -> Analysis:
-    spec, family = with_family(specify(table, options))
+def analyse(table: Table, options: Options, like: Family | None = None) -> Analysis:
+    spec, family = with_family(specify(table, options), like)
     revealing = np.zeros(0, np.int64)
     while True:
         analysis = _analysis(spec, family, model_rows(spec, revealing))
@@ -130,7 +130,7 @@ def _restricted(frame: ModelFrame, trainer: Trainer, terms: tuple[str, ...]) -> 
 
 
 def _has_rows_to_spare(trainer: Trainer) -> bool:
-    return trainer.triangle.solve(trainer.all_columns).rank < trainer.triangle.n
+    return len(trainer.parameters.of(trainer.triangle.solve(trainer.all_columns).columns)) < trainer.triangle.n
 
 
 def refitted(frame: ModelFrame, design: Design) -> Fit | None:

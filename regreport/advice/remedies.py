@@ -17,6 +17,7 @@ from regreport.engine.blocks import local_blocks
 from regreport.engine.table import Block, Table
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD
+from regreport.families.base import Family
 from regreport.options import Options, command_line
 from regreport.progress import tracked
 from regreport.results.base import worst
@@ -56,9 +57,10 @@ def with_remedies(analysis: Analysis, table: Table, checks: Sequence[CheckResult
     on_sample = analysis.rows.n > SAMPLE_ROWS
     if on_sample:
         table = _sampled(table, analysis)
-    base = _run(table, options) if on_sample else analysis
+    base = _run(table, options, frame.family) if on_sample else analysis
     runs = {
-        each: _run(table, each) for each in tracked(list(dict.fromkeys(t.options for t in trials)), "Trying remedies")
+        each: _run(table, each, frame.family)
+        for each in tracked(list(dict.fromkeys(t.options for t in trials)), "Trying remedies")
     }
     remedies = [
         (trial.check, _remedy(trial, base, run, on_sample)) for trial in trials if base and (run := runs[trial.options])
@@ -79,9 +81,9 @@ def _sampled(table: Table, analysis: Analysis) -> Table:
     return replace(table, blocks=local_blocks([block]), rows=len(block))
 
 
-def _run(table: Table, options: Options) -> Analysis | None:
+def _run(table: Table, options: Options, like: Family) -> Analysis | None:
     try:
-        return analyse(table, options.but(scheduler=None))
+        return analyse(table, options.but(scheduler=None), like)
     except InputError:
         return None
 
@@ -93,7 +95,10 @@ def _trials(analysis: Analysis, evidence: Evidence) -> Iterator[_Trial]:
     def loggable(variable: Variable) -> bool:
         name = variable.expression.column
         return (
-            variable.expression.op == "column" and spec.table.columns[name].kind == "numeric" and extents[name].low > 0
+            variable.expression.op == "column"
+            and not variable.df
+            and spec.table.columns[name].kind == "numeric"
+            and extents[name].low > 0
         )
 
     def logged(variable: Variable) -> Variable:

@@ -33,7 +33,7 @@ class OddCell:
 
 
 def influential_rows(evidence: Evidence, alpha: float) -> tuple[InfluentialRow, ...]:
-    before, names, origin = classical_slopes(evidence.fit), evidence.fit.encoding.names, evidence.origin
+    before, names, origin = classical_slopes(evidence.fit), evidence.fit.parameters.names, evidence.origin
     return tuple(
         InfluentialRow(
             origin.row_number(row := int(each.row.rows[0])),
@@ -41,7 +41,7 @@ def influential_rows(evidence: Evidence, alpha: float) -> tuple[InfluentialRow, 
             each.leverage,
             each.studentized,
             each.cooks_d,
-            tuple(names[j] for j in material_changes(before, each.after, alpha)),
+            tuple(names[j] for j in material_changes(before, each.after, alpha, evidence.fit.slopes)),
         )
         for each in evidence.deletions[:_LISTED_ROWS]
     )
@@ -63,8 +63,8 @@ def sensitivities(analysis: Analysis, evidence: Evidence) -> tuple[Sensitivity, 
             break
         evidence = gather_evidence(frame, fit, first, removed)
         after = _slopes(frame, evidence)
-        if kinds := material_changes(before, after, frame.spec.options.alpha):
-            names, (p_before, p_after) = fit.encoding.names, (before.p_value, after.p_value)
+        if kinds := material_changes(before, after, frame.spec.options.alpha, fit.slopes):
+            names, (p_before, p_after) = fit.parameters.names, (before.p_value, after.p_value)
             changes = tuple(
                 Change(names[j], kind, before.estimate[j], p_before[j], after.estimate[j], p_after[j])
                 for j, kind in kinds.items()
@@ -86,7 +86,9 @@ def _suspect(evidence: Evidence) -> Deletion | None:
     """The most influential row that is out of line with the others, and whose absence would be felt."""
     before = classical_slopes(evidence.fit)
     for each in evidence.deletions:
-        moved = np.nan_to_num(np.abs(each.after.estimate - before.estimate) / each.after.std_error)[1:].max(initial=0)
+        moved = np.nan_to_num(np.abs(each.after.estimate - before.estimate) / each.after.std_error)[
+            evidence.fit.slopes
+        ].max(initial=0)
         if moved < 0.6 and each.error_share < 0.2:
             continue
         if outlier_p(evidence.fit, each) < _OUTLIER_BELOW:

@@ -43,10 +43,10 @@ def overlaps(fit: Fit) -> list[Overlap]:
 
 def _condition_number(fit: Fit) -> float | None:
     """Of the centred and scaled columns, so that units and offsets play no part."""
-    if fit.solution.rank > _MOST_COLUMNS_FOR_SVD:
+    if fit.design_solution.rank > _MOST_COLUMNS_FOR_SVD:
         return None
-    skip = int(fit.solution.has_intercept)
-    r = fit.solution.r[skip:, skip:]
+    skip = int(fit.design_solution.has_intercept)
+    r = fit.design_solution.r[skip:, skip:]
     return float(np.linalg.cond(r / np.linalg.norm(r, axis=0))) if r.size else 1.0
 
 
@@ -64,7 +64,7 @@ class Collinearity(Check):
         found = overlaps(fit)
         largest = found[0].vif if found else 1.0
         tests = {"largest_vif": Test(largest), "condition_number": Test(_condition_number(fit))}
-        aliased = [fit.encoding.names[j] for j in np.setdiff1d(fit.trainer.all_columns, fit.solution.columns)]
+        aliased = [fit.encoding.names[j] for j in np.setdiff1d(fit.trainer.all_columns, fit.design_solution.columns)]
         status: Status = "fail" if largest >= _FAIL_FROM else "warn" if largest >= _WARN_FROM or aliased else "pass"
         exact = f" {listed(aliased, 3)} had to be left out, being an exact combination of others." if aliased else ""
         if largest < _WARN_FROM:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -11,12 +12,13 @@ from regreport.checks.base import Check, Outcome, all_clear, chi_squared, graded
 from regreport.checks.evidence import Evidence
 from regreport.checks.scatter import Scatter
 from regreport.design.batches import RESPONSE, TIME
-from regreport.engine.matrix import Cross
+from regreport.engine.matrix import Cross, Matrix
 from regreport.engine.neighbours import Neighbours, Stretch
 from regreport.engine.summaries import Additive, Array
 from regreport.estimators.fit import Fit
 from regreport.estimators.orthonormal import Orthonormal
 from regreport.families.base import Family
+from regreport.families.classes import Classes
 from regreport.inference.residuals import Rows
 from regreport.results.plots import Plot
 from regreport.results.report import Test
@@ -47,8 +49,33 @@ class Pairs(Additive):
         )
 
 
+def _class_pairs(rows: Stretch, seam: int | None) -> Array:
+    later, earlier = rows.apart(1, seam)
+    products = np.einsum("ij,ij->i", later.q.dense, earlier.q.dense)
+    return np.array([products.sum(), products @ products])
+
+
+def _tests(sums: "Sums", evidence: Evidence) -> tuple[dict[str, Test], float, str]:
+    """The tests with the main one first, the correlation of neighbours, and its figure in words."""
+    fit, (squares, serial) = evidence.fit, sums
+    if fit.family.predicts == "class":
+        products, variance = serial.sums
+        tests = {"neighbours": chi_squared(products**2 / variance, int(variance > 0))}
+        return tests, products / squares, f"correlation {number(products / squares, 2)}"
+    neighbours, first, last = serial.sums.errors, serial.head.errors[0], serial.tail.errors[-1]
+    lag_left = squares - last**2 - (fit.orthonormal.expand(serial.sums.q_errors) ** 2).sum()
+    # Breusch (1978) and Godfrey (1978); Durbin and Watson (1950).
+    lagged = chi_squared(fit.n * neighbours**2 / lag_left / squares, int(lag_left > 1e-9 * squares))
+    statistic = (2 * squares - first**2 - last**2 - 2 * neighbours) / squares
+    if not fit.family.least_squares:
+        return {"breusch_godfrey": lagged}, 1 - statistic / 2, f"correlation {number(neighbours / squares, 2)}"
+    tails = _exact_tails(evidence, statistic) if fit.n < _EXACT_BELOW else _normal_tails(fit, serial, statistic)
+    tests = {"durbin_watson": Test(statistic, 2 * min(tails)), "breusch_godfrey": lagged}
+    return tests, 1 - statistic / 2, f"Durbin–Watson {number(statistic, 3)}"
+
+
 # The sum of the squared errors, and the sums over neighbours.
-Sums = tuple[float, Neighbours[Pairs]]
+Sums = tuple[float, Neighbours[Any]]
 
 
 class Independence(Check):
@@ -60,25 +87,17 @@ class Independence(Check):
         return "Independent errors" if family.predicts == "number" else "Independent rows"
 
     def summarise(self, rows: Rows) -> Sums:
+        if isinstance(family := rows.model.family, Classes):
+            residuals = family.residuals(rows.batch.y, rows.eta).T
+            stretch = Stretch(Matrix(residuals, None, np.arange(residuals.shape[1])), rows.errors)
+            return float((residuals**2).sum()), Neighbours.of(stretch, 1, _class_pairs)
         pairs = partial(Pairs.of, rows.model.orthonormal)
         return float(rows.errors @ rows.errors), Neighbours.of(Stretch(rows.q, rows.errors), 2, pairs)
 
     def judge(self, sums: Sums, evidence: Evidence) -> Outcome:
-        """Durbin and Watson (1950), and the test of Breusch (1978) and Godfrey (1978)."""
-        fit, (squares, serial), time = evidence.fit, sums, evidence.frame.spec.steering.get("time")
-        neighbours = serial.sums.errors
-        first, last = serial.head.errors[0], serial.tail.errors[-1]
-        lag_left = squares - last**2 - (fit.orthonormal.expand(serial.sums.q_errors) ** 2).sum()
-        lagged = chi_squared(fit.n * neighbours**2 / lag_left / squares, int(lag_left > 1e-9 * squares))
-        statistic = (2 * squares - first**2 - last**2 - 2 * neighbours) / squares
-        if fit.family.least_squares:
-            tails = _exact_tails(evidence, statistic) if fit.n < _EXACT_BELOW else _normal_tails(fit, serial, statistic)
-            tests = {"durbin_watson": Test(statistic, 2 * min(tails)), "breusch_godfrey": lagged}
-            figures = f"Durbin–Watson {number(statistic, 3)}"
-        else:
-            tests, figures = {"breusch_godfrey": lagged}, f"correlation {number(neighbours / squares, 2)}"
+        (tests, correlation, figures), time = _tests(sums, evidence), evidence.frame.spec.steering.get("time")
         p_value = smallest_p(next(iter(tests.values())))
-        status = graded(p_value, abs(1 - statistic / 2), 0.1, 0.2)
+        status = graded(p_value, abs(correlation), 0.1, 0.2)
         order = f"in {time} order" if time else "in file order"
         figures = f"{figures}, {p_clause(p_value)}"
         if status == "pass":
@@ -86,12 +105,14 @@ class Independence(Check):
                 f"Neighbouring errors, {order}, are {how} ({figures})." for how in ("unrelated", "barely related")
             )
             return Outcome(status, all_clear(evidence.fit, p_value, fine, slight), tests=tests)
-        finding = f"Neighbouring errors, {order}, {'are alike' if statistic < 2 else 'alternate'} ({figures})."
+        finding = f"Neighbouring errors, {order}, {'are alike' if correlation > 0 else 'alternate'} ({figures})."
         if evidence.se in ("hac", "cluster"):
             summary = f"{finding} The {evidence.se.replace('hac', 'HAC')} standard errors are meant to allow for that."
             return Outcome("warn", summary, "A trend or an earlier value may improve the model.", tests)
         if time:
-            summary = f"{finding} This harms p-values and intervals{', which are too narrow' if statistic < 2 else ''}."
+            summary = (
+                f"{finding} This harms p-values and intervals{', which are too narrow' if correlation > 0 else ''}."
+            )
             return Outcome(status, summary, "Use --se hac, or add a trend or a seasonal term.", tests)
         if sorter := _sorted_by(evidence):
             summary = (

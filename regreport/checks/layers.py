@@ -46,3 +46,13 @@ def smoother(x: Array, y: Array) -> Layer:
 
 def zero_line(x: Array) -> Layer:
     return layer("guide", [x.min(), x.max()], [0, 0], tone="muted")
+
+
+def group_means(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+    """Weighted means in groups along x that each carry about the same weight."""
+    order = np.argsort(x, kind="stable")
+    share = np.cumsum(weights[order]) / weights.sum()
+    groups = int(np.clip(len(x) // 30, 3, 12))
+    group = np.searchsorted(np.unique(x[order][np.searchsorted(share, np.arange(1, groups) / groups)]), x)
+    totals, x_sums, y_sums = (np.bincount(group, values) for values in (weights, weights * x, weights * y))
+    return x_sums[totals > 0] / totals[totals > 0], y_sums[totals > 0] / totals[totals > 0]

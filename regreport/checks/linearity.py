@@ -9,11 +9,13 @@ from scipy import special
 from regreport.checks.base import Check, Outcome, all_clear, chi_squared, graded, smallest_p
 from regreport.checks.calibration import binned
 from regreport.checks.evidence import Evidence
-from regreport.checks.layers import inner_range, layer, zero_line
+from regreport.checks.layers import group_means, inner_range, layer, zero_line
 from regreport.checks.scatter import Scatter
 from regreport.engine.summaries import Additive, Array
 from regreport.estimators.fit import Fit
 from regreport.families.base import Family
+from regreport.families.classes import Equations
+from regreport.inference.added import Added
 from regreport.inference.residuals import FIT, NO_RANK, Products, Residuals, Rows
 from regreport.results.base import Status, worst
 from regreport.results.plots import Plot
@@ -51,11 +53,13 @@ class Curve:
 
 def _tested(evidence: Evidence, gained: float, df: int) -> tuple[Test, float]:
     """The test of added columns, and the share of the deviance that they would explain."""
-    fit, total = evidence.fit, evidence.sums[Linearity.id].powers.own[E, E]
+    fit = evidence.fit
     if not df or fit.df_resid <= df:
         return Test(None), 0.0
     if fit.family.predicts != "number":
-        return chi_squared(gained, df), min(gained / fit.deviance, 1.0)
+        tested = len(evidence.sample) / fit.n if fit.family.predicts == "class" else 1
+        return chi_squared(gained, df), min(gained / (fit.deviance * tested), 1.0)
+    total = evidence.sums[Linearity.id].powers.own[E, E]
     statistic = gained / df / (max(total - gained, 1e-14 * total) / (fit.df_resid - df))
     return Test(statistic, special.fdtrc(df, fit.df_resid - df, statistic)), gained / total
 
@@ -70,17 +74,33 @@ def _graded(evidence: Evidence, p_value: float, share: float) -> Status:
 
 def curves(evidence: Evidence) -> list[Curve]:
     """One for each numeric predictor that can bend, the most curved first."""
+    gains = _class_gains(evidence) if evidence.fit.family.predicts == "class" else _gains(evidence)
+    found = []
+    for column, (gained, df) in gains.items():
+        test, share = _tested(evidence, gained, df)
+        found.append(Curve(column, test, share, _graded(evidence, smallest_p(test) * len(gains), share)))
+    return sorted(found, key=lambda curve: -curve.share)
+
+
+def _class_gains(evidence: Evidence) -> dict[int, tuple[float, int]]:
+    fit, rows, columns = evidence.fit, evidence.rows, curvable_columns(evidence.fit)
+    assert isinstance(fit.parameters, Equations)
+    squares = (rows.batch.x.dense[:, columns] / fit.trainer.triangle.spreads[columns]) ** 2
+    added = Added.of(fit, rows, squares, fit.parameters.directions) if len(columns) else None
+    gains = {column: added.statistic([i]) for i, column in enumerate(columns.tolist()) if added}
+    return {column: gain for column, gain in gains.items() if gain[1]}
+
+
+def _gains(evidence: Evidence) -> dict[int, tuple[float, int]]:
+    """By column, what its square would explain, and the degrees of freedom."""
     sums = evidence.sums[Linearity.id]
     with_errors, lengths = sums.squares
     explained = evidence.fit.orthonormal.expand(sums.squares_with_model)
     left = lengths - (explained**2).sum(axis=0)
     with_errors = with_errors - evidence.fit.orthonormal.expand(sums.powers.with_model)[:, E] @ explained
     bendable = np.flatnonzero(left > NO_RANK * lengths)
-    found = []
-    for i, column in zip(bendable, curvable_columns(evidence.fit)[bendable].tolist(), strict=True):
-        test, share = _tested(evidence, with_errors[i] ** 2 / left[i], 1)
-        found.append(Curve(column, test, share, _graded(evidence, smallest_p(test) * len(bendable), share)))
-    return sorted(found, key=lambda curve: -curve.share)
+    columns = curvable_columns(evidence.fit).tolist()
+    return {columns[i]: (with_errors[i] ** 2 / left[i], 1) for i in bendable}
 
 
 @dataclass(frozen=True)
@@ -100,7 +120,9 @@ class Linearity(Check):
         columns = curvable_columns(fit)
         return Linearity(np.argsort(fit.encoding.positions)[columns], fit.trainer.triangle.spreads[columns])
 
-    def summarise(self, rows: Rows) -> Sums:
+    def summarise(self, rows: Rows) -> Sums | None:
+        if rows.model.family.predicts == "class":
+            return None
         root, f2 = 1.0 if rows.root_weights is None else rows.root_weights, rows.fitted**2
         squares = rows.batch.x.dense.T[self.positions]
         squares /= self.spreads[:, None]
@@ -113,12 +135,16 @@ class Linearity(Check):
             squares_with_model=rows.q.transposed_times(squares.T),
         )
 
-    def judge(self, sums: Sums, evidence: Evidence) -> Outcome:
+    def judge(self, sums: Sums | None, evidence: Evidence) -> Outcome:
         """Ramsey's (1969) RESET, and the same test for the square of each number."""
         names, linear = evidence.fit.encoding.names, evidence.fit.family.least_squares
-        reset, share = _tested(evidence, *sums.powers.added(E, [F2, F3], sums.powers.unexplained(evidence.fit)))
+        powers = sums.powers.added(E, [F2, F3], sums.powers.unexplained(evidence.fit)) if sums else (0.0, 0)
+        reset, share = _tested(evidence, *powers)
         overall, each = Curve(None, reset, share, _graded(evidence, smallest_p(reset), share)), curves(evidence)
-        tests = {"reset": reset, **{f"curvature[{names[curve.column or 0]}]": curve.test for curve in each}}
+        tests = {
+            **({"reset": reset} if sums else {}),
+            **{f"curvature[{names[curve.column or 0]}]": curve.test for curve in each},
+        }
         status = worst(overall.status, *(curve.status for curve in each))
         if reset.statistic is None and not each:
             return Outcome("pass", "No predictor has enough distinct values to bend.", tests=tests)
@@ -136,7 +162,9 @@ class Linearity(Check):
         advice = f"Add a square or a log of {bent[0]}" if bent else "Look for a missing interaction or predictor"
         return Outcome(status, summary, advice + (", or model the log of the target." if linear else "."), tests)
 
-    def plots(self, sums: Sums, scatter: Scatter) -> Iterator[Plot]:
+    def plots(self, sums: Sums | None, scatter: Scatter) -> Iterator[Plot]:
+        if sums is None:
+            return
         numbers = scatter.evidence.fit.family.predicts == "number"
         yield _residuals_by_fit(scatter) if numbers else _binned_residuals(scatter)
         yield from _partial_residuals(scatter)
@@ -190,23 +218,13 @@ def _partial_residuals(scatter: Scatter) -> Iterator[Plot]:
             marks, shown = scatter.points(x, y), "the solid one is"
         else:
             # One row says too little on the link's scale, so each point averages a group of rows.
-            x, y = _group_means(x, y, root_weights**2)
+            x, y = group_means(x, y, root_weights**2)
             marks, shown = (layer("marks", x, y),), "the points are"
         ends = np.quantile(x, [0, 1]) if scatter.show_rows else inner_range(x)
         straight = layer("guide", ends, (ends - fit.encoding.centre[j]) * fit.params[j], tone="muted")
         reading = f"The dashed line is what the model assumes for {name}; {shown} what the data show."
         title, layers = f"Partial residuals for {name}", (straight, *marks)
         yield Plot(f"partial-{position}", "linearity", title, reading, name, "Partial residual", layers)
-
-
-def _group_means(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
-    """Weighted means in groups along x that each carry about the same weight."""
-    order = np.argsort(x, kind="stable")
-    share = np.cumsum(weights[order]) / weights.sum()
-    groups = int(np.clip(len(x) // 30, 3, 12))
-    group = np.searchsorted(np.unique(x[order][np.searchsorted(share, np.arange(1, groups) / groups)]), x)
-    totals, x_sums, y_sums = (np.bincount(group, values) for values in (weights, weights * x, weights * y))
-    return x_sums[totals > 0] / totals[totals > 0], y_sums[totals > 0] / totals[totals > 0]
 
 
 CHECK = Linearity(np.zeros(0, int), np.zeros(0))

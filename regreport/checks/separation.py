@@ -25,13 +25,19 @@ class Separation(Check):
     def judge(self, sums: None, evidence: Evidence) -> Outcome:
         if not evidence.fit.if_separated:
             return Outcome("pass", "No predictor, alone or with others, gives the outcome away.")
-        cause = listed(_one_sided_levels(evidence), 4) or _separating_terms(evidence)
+        cause = listed([*_absent_classes(evidence), *_one_sided_levels(evidence)], 4) or _separating_terms(evidence)
         summary = (
             f"The data are separated: {cause}. Maximum likelihood would give infinite estimates and useless p-values, "
-            "so the report shows Firth's finite estimates."
+            f"so the report shows the finite ones from {evidence.fit.if_separated}."
         )
-        advice = "Check that no predictor was recorded after the outcome. Merge rare levels, or use --method ridge."
+        penalty = ", or use --method ridge" * (evidence.fit.family.predicts != "class")
+        advice = f"Check that no predictor was recorded after the outcome. Merge rare levels{penalty}."
         return Outcome("fail", summary, advice)
+
+
+def _absent_classes(evidence: Evidence) -> list[str]:
+    response, table = evidence.fit.family.response, evidence.errors.train.metrics().confusion_table or ()
+    return [f"no fitted row is {label}" for label, row in zip(response.classes, table, strict=False) if not any(row)]
 
 
 def _one_sided_levels(evidence: Evidence) -> list[str]:
@@ -50,7 +56,7 @@ def _one_sided_levels(evidence: Evidence) -> list[str]:
         for level, rows in zip(variable.levels or (), table.reshape(-1, outcomes), strict=True):
             if rows.any() and (how := family.one_sided(rows)):
                 found.append(
-                    f"{family.response.target} is {how} where {variable.name} is {level} ({count(rows.sum(), 'row')})"
+                    f"{family.response.name} is {how} where {variable.name} is {level} ({count(rows.sum(), 'row')})"
                 )
     return found
 
@@ -58,11 +64,11 @@ def _one_sided_levels(evidence: Evidence) -> list[str]:
 def _separating_terms(evidence: Evidence) -> str:
     """A smallest set of terms that still separates, found by dropping the weakest first."""
     fit = evidence.fit
-    trainer, pulls = fit.trainer, np.abs(fit.params) * fit.trainer.triangle.spreads[:-1]
-    terms = sorted(fit.encoding.spans, key=lambda term: pulls[fit.encoding.spans[term]].sum())
+    trainer, pulls = fit.trainer, np.abs(fit.params) * fit.trainer.triangle.spreads[fit.parameters.column_of]
+    terms = sorted(fit.encoding.spans, key=lambda term: pulls[fit.parameters.span(term)].sum())
 
     def separates(subset: list[str]) -> bool:
-        return is_separated(trainer, np.intersect1d(trainer.columns(subset), fit.solution.columns))
+        return is_separated(trainer, np.intersect1d(trainer.columns(subset), fit.design_solution.columns))
 
     if separates(terms[-1:]):
         terms = terms[-1:]
@@ -70,7 +76,8 @@ def _separating_terms(evidence: Evidence) -> str:
         if separates(rest := [other for other in terms if other != term]):
             terms = rest
     together, response = "alone tells" if len(terms) == 1 else "together tell", fit.family.response
-    what = f"whether {response.target} is {response.classes[1] if response.classes else 0}"
+    what = f"whether {response.name} is {response.classes[1] if response.classes else 0}"
+    what = f"some values of {response.name} from others" if fit.family.predicts == "class" else what
     return f"{listed(terms[::-1])} {together} without error {what}, for some rows or all"
 
 

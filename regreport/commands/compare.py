@@ -151,7 +151,7 @@ def _round(frame: ModelFrame, scheme: Scheme, index: int, methods: Sequence[str]
     jobs = [(split, name) for split in splits for name in methods]
     flat = [_tuned(frame, folds, split, name) for split, name in tracked(jobs, "Comparing")]
     tuned = [flat[i * len(methods) : (i + 1) * len(methods)] for i in range(len(splits))]
-    params = [np.array([each.params for each in row]).reshape(len(row), frame.encoding.width).T for row in tuned]
+    params = [np.array([each.params for each in row]).reshape(len(row), frame.parameters.size).T for row in tuned]
     return _Round(score(folds, splits, params, [role], by_piece=True), tuned, role)
 
 
@@ -182,7 +182,9 @@ def _contenders(
     contenders = []
     for i, name in enumerate(names):
         fits = [row[i] for each in rounds for row in each.tuned] if name != "baseline" else []
-        kept = Counter(term for fit in fits for term, span in frame.encoding.spans.items() if fit.params[span].any())
+        kept = Counter(
+            term for fit in fits for term in frame.encoding.spans if fit.params[frame.parameters.span(term)].any()
+        )
         gap = losses[i] - losses[best]
         contenders.append(
             Contender(
@@ -191,7 +193,9 @@ def _contenders(
                 difference=gap,
                 std_error=spreads[i],
                 as_good_as_best=bool(gap <= np.nan_to_num(spreads[i]) + 1e-9 * abs(losses[best])),
-                coefficients=float(np.mean([np.count_nonzero(fit.params) for fit in fits])) if fits else 1.0,
+                coefficients=float(np.mean([np.count_nonzero(fit.params) for fit in fits]))
+                if fits
+                else float(np.count_nonzero(frame.parameters.column_of == 0)),
                 kept={term: kept[term] / len(fits) for term in frame.encoding.spans} if fits else {},
                 command=_command(frame, name),
             )
@@ -230,7 +234,7 @@ def _test_metrics(frame: ModelFrame, scheme: Scheme, method: str) -> Metrics | N
     scored = []
     for index in range(len(scheme.partitions)):
         folds, splits = folds_for(frame, scheme, index)
-        none = np.zeros((frame.encoding.width, 0))
+        none = np.zeros((frame.parameters.size, 0))
         params = [none if method == "baseline" else _tuned(frame, folds, split, method).params for split in splits]
         scored += score(folds, splits, params, [TEST])
     return metrics_of(pooled(scored, TEST), BASELINE if method == "baseline" else 0)

@@ -10,6 +10,7 @@ from scipy import special
 from regreport.errors import InputError
 from regreport.results.base import FORMAT_VERSION, Finding, Note, Verdict
 from regreport.results.codec import as_read_back
+from regreport.results.model import Variable
 from regreport.results.others import Diff, Shift, StatusChange
 from regreport.results.report import METRIC_LABELS, Coefficient, Report
 from regreport.wording import count, exact, listed, number, p_clause, quoted
@@ -67,6 +68,7 @@ def _check_comparable(old: Report, new: Report) -> None:
         ("targets", a.predictor.response.name, b.predictor.response.name),
         ("families", a.family, b.family),
         ("events", a.event, b.event),
+        ("classes", *(", ".join(model.classes or ()) for model in (a, b))),
         ("exposures", a.exposure, b.exposure),
         ("intercepts", *("an intercept" if model.intercept else "none" for model in (a, b))),
     ):
@@ -98,16 +100,24 @@ def _paired_coefficients(old: Report, new: Report) -> dict[str, tuple[_Estimate,
     before, after = _coefficients(old), _coefficients(new)
     sources = [_term_columns(report) for report in (old, new)]
     lone = {term: columns for each in sources for term, columns in each.items() if not all(term in s for s in sources)}
-    touched = set[str]().union(*lone.values())
+    moved = _relearnt(old, new)
+    touched = set[str]().union(*lone.values(), *(variable.expression.columns for variable in moved))
     pairs = {}
     for name, term in {c.name: c.term for report in (old, new) for c in report.coefficients}.items():
         a, b = before.get(name, _Estimate(None)), after.get(name, _Estimate(None))
         if term in lone:
             a, b = (_absent(b), b) if a.value is None else (a, _absent(a))
-        elif lone and (term not in sources[0] or sources[0][term] & touched):
+        elif (lone or moved) and (term not in sources[0] or sources[0][term] & touched):
             a, b = _Estimate(a.value), _Estimate(b.value)
         pairs[name] = a, b
     return pairs
+
+
+def _relearnt(old: Report, new: Report) -> list[Variable]:
+    """The variables whose knots or scales came out otherwise, so that their coefficients mean something else."""
+    before = {variable.name: variable for variable in old.model.predictor.variables}
+    shared = (v for v in new.model.predictor.variables if v.name in before)
+    return [v for v in shared if (v.knots, v.expression) != (before[v.name].knots, before[v.name].expression)]
 
 
 def _absent(present: _Estimate) -> _Estimate:
@@ -123,7 +133,7 @@ def _term_columns(report: Report) -> dict[str, set[str]]:
 
 def _overall(old: Report, new: Report) -> Iterator[tuple[str, tuple[_Estimate, _Estimate]]]:
     a, b = old.model.predictor, new.model.predictor
-    if (a.variables, a.terms) == (b.variables, b.terms) and len(a.means) == len(b.weights):
+    if (a.variables, a.terms) == (b.variables, b.terms) and len(a.means) == len(b.weights) and not new.model.classes:
         # The intercept is far from the data, and so a poor guide to a shift in the overall level.
         yield TYPICAL, (_prediction(old, a.means), _prediction(new, a.means))
     held = [report.validation.held_out for report in (old, new)]
@@ -203,6 +213,8 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
             "warning",
             "The models have different terms, which alone can move those they share. A missing one counts as 0.",
         )
+    if moved := listed(variable.name for variable in _relearnt(old, new)):
+        yield Note("warning", f"Each model took {moved} from its own rows, so those coefficients are not tested.")
     if old.model.method != new.model.method:
         yield Note("warning", f"One report used {old.model.method} and the other {new.model.method}.")
     if old.data.sha256 == new.data.sha256:

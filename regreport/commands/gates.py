@@ -25,7 +25,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
 }
 _RULE = re.compile(r"(?P<figure>[\w.]+(?:\[.*\][\w.]*)?) *(?P<op>[<>=!]=|[<>=]) *['\"]?(?P<value>[\w.+-]+)['\"]?")
-_INDEXED = re.compile(r"(coef|term|check)\[(.+?)\](?:\.([a-z_0-9]+(?:\.[a-z_]+)?|curvature\[.+\]\.[a-z_]+))?")
+_INDEXED = re.compile(r"(coef|term|check)\[(.+?)\](?:\.([a-z_0-9]+(?:\.[a-z_]+)?|[a-z]+\[.+\]\.[a-z_]+))?")
 _STATUSES = ("pass", "warn", "fail", "skipped")
 _FIELDS = {
     "coef": [field for field in Coefficient.__struct_fields__ if field not in ("name", "term", "sentence")],

@@ -27,7 +27,7 @@ _MOST_PLOTS, _MOST_PLOTTED_GROUPS = 4, 30
 
 
 def fit_groups(table: Table, options: Options) -> Groups:
-    spec, _ = with_family(specify(table, options))
+    spec, family = with_family(specify(table, options))
     by = spec.steering["by"]
     coded, key = table.levels_of(by)
     info = coded.columns[key]
@@ -39,7 +39,7 @@ def fit_groups(table: Table, options: Options) -> Groups:
         if rows == 1 and options.no_row_data:
             continue
         try:
-            report = make_report(coded.where(partial(_is_in, key, code)), options)
+            report = make_report(coded.where(partial(_is_in, key, code)), options, family)
             groups.append(Group(name, rows, None, msgspec.structs.replace(report, title=f"{by}: {name}", plots=())))
         except InputError as error:
             groups.append(Group(name, rows, str(error), None))

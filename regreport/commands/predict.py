@@ -6,7 +6,8 @@ from typing import Any, Literal, TypeVar
 
 import pyarrow.compute as pc
 
-from regreport.commands.scorer import Columns, check_whole, inputs_of, prepare
+from regreport.commands.loading import check_whole, inputs_of, prepare
+from regreport.commands.scorer import Columns
 from regreport.commands.tables import opened_table
 from regreport.engine.names import matches
 from regreport.engine.summaries import merge
@@ -61,7 +62,7 @@ def predict(
             emit(shaped)
             flagged, errors = flagged + block_flagged, merge(errors, block_errors)
         notes = [*table.notes, *column_notes(list(table.columns.values()))]
-        if (response := scorer.family.response).predicted.op != "column":
+        if (response := scorer.family.response).predicted.op != "column" and not response.classes:
             notes.append(
                 Note("warning", f"The predictions are of {response.predicted_name}, not of {response.target}.")
             )

@@ -1,6 +1,6 @@
 """Putting one analysis together as a Report."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -21,9 +21,11 @@ from regreport.explain.notes import data_notes, model_notes, relations
 from regreport.explain.plots import as_metric, report_plots
 from regreport.explain.sentences import with_sentences
 from regreport.explain.verdict import differing_under_hc3, verdict
+from regreport.families.base import Family
+from regreport.families.parameters import Parameters
 from regreport.inference.coefficients import tested_coefficients, untested_coefficients, untested_terms
 from regreport.inference.goodness import fit_statistics, untested_statistics
-from regreport.inference.identification import confounded, untestable
+from regreport.inference.identification import Confounded, confounded, untestable
 from regreport.inference.tests import term_tests
 from regreport.options import Options, command_line
 from regreport.results.base import FORMAT_VERSION
@@ -32,8 +34,8 @@ from regreport.results.report import Coefficient, Report, Selection
 from regreport.wording import visible
 
 
-def make_report(table: Table, options: Options) -> Report:
-    analysis = analyse(table, options)
+def make_report(table: Table, options: Options, like: Family | None = None) -> Report:
+    analysis = analyse(table, options, like)
     if analysis.tested:
         found = sensitivities(analysis, analysis.tested)
         analysis = replace(analysis, evidence=replace(analysis.tested, sensitivity=found))
@@ -43,14 +45,14 @@ def make_report(table: Table, options: Options) -> Report:
         coefficients = tested_coefficients(frame, tested.fit, tested.covariance, tested.hc3)
         terms = term_tests(tested.fit, tested.covariance, untestable(frame, tested.fit))
         fit = fit_statistics(frame, tested.fit, tested.covariance)
-        solution: Solution | None = tested.fit.solution
+        solution: Solution | None = tested.fit.design_solution
     else:
         coefficients = untested_coefficients(frame, trainer, params)
         terms, fit = untested_terms(encoding, params), untested_statistics(trainer, params)
         solution = None if frame.traits.penalises else trainer.triangle.solve(trainer.all_columns)
     aliased = relations(trainer, solution) if solution else {}
     tangled = confounded(encoding, solution, trainer.all_columns) if solution else []
-    coefficients = _without_effects(coefficients, {encoding.names[j] for each in tangled for j in each.columns})
+    coefficients = _without_effects(coefficients, trainer.parameters, tangled)
     fit = msgspec.structs.replace(fit, converged=analysis.converged)
     checks = with_remedies(analysis, table, [run_check(id, frame.family, evidence) for id in frame.family.checks])
     notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased, tangled)]
@@ -64,7 +66,7 @@ def make_report(table: Table, options: Options) -> Report:
         command=command_line(table.origin.files, options),
         verdict=verdict(frame.spec.response.name, fit, analysis.validation, checks, sensitivity, doubted, notes),
         data=data_of(table, analysis.rows.n, model_columns(frame, encoding, _aliased_terms(encoding, aliased))),
-        coefficients=tuple(with_sentences(frame, encoding, coefficients, tangled)),
+        coefficients=tuple(with_sentences(frame, trainer.parameters, coefficients, tangled)),
         terms=tuple(terms),
         fit=fit,
         checks=tuple(checks),
@@ -80,7 +82,10 @@ def make_report(table: Table, options: Options) -> Report:
     return as_read_back(report)
 
 
-def _without_effects(coefficients: Sequence[Coefficient], names: Collection[str]) -> list[Coefficient]:
+def _without_effects(
+    coefficients: Sequence[Coefficient], parameters: Parameters, tangled: Sequence[Confounded]
+) -> list[Coefficient]:
+    names = {parameters.names[j] for each in tangled for j in parameters.of(np.array(list(each.columns)))}
     blank = {"standardized": None, "marginal_effect": None}
     return [msgspec.structs.replace(c, **blank) if c.name in names else c for c in coefficients]
 
@@ -113,7 +118,7 @@ def _test_coefficients(analysis: Analysis) -> tuple[Coefficient, ...] | None:
     if not (fit := refitted(analysis.frame, known)):
         return None
     # Without the reference level's rows, the columns that remain would compare with another reference.
-    aliased = np.setdiff1d(analysis.evidence.fit.solution.columns, fit.solution.columns)
+    aliased = np.setdiff1d(analysis.evidence.fit.design_solution.columns, fit.design_solution.columns)
     lost = {encoding.term_of[j] for j in aliased if fit.trainer.triangle.spreads[j]}
     evidence = gather_evidence(analysis.frame, fit, analysis.evidence)
     found = tested_coefficients(analysis.frame, fit, evidence.covariance, evidence.hc3)

@@ -15,16 +15,21 @@ def saved_model(analysis: Analysis) -> Model:
     frame, tuned, tested, (trainer, params) = analysis.frame, analysis.tuned, analysis.tested, analysis.reported
     spec, options, encoding = frame.spec, frame.spec.options, trainer.design.encoding
     # A term whose coefficients are all zero need not be in the data to predict.
-    live = encoding.only(name for name, span in encoding.spans.items() if params[span].any())
+    live = encoding.only(name for name in encoding.spans if params[trainer.parameters.span(name)].any())
     terms = [[encoding.variables[name] for name in term.variables] for term in (encoding if tested else live).terms]
     usual = "least squares" if frame.family.least_squares else "maximum likelihood"
     estimator = (tested.fit.if_separated or usual) if tested else frame.traits.absolute_loss or f"penalised {usual}"
-    asked, kept = [*map(term_name, spec.formula.terms), *frame.encoding.names], {*encoding.spans, *encoding.names}
-    non_event, event = spec.response.classes or (None, None)
+    asked, kept = (
+        [*map(term_name, spec.formula.terms), *frame.parameters.names],
+        {*encoding.spans, *trainer.parameters.names},
+    )
+    classes = spec.response.classes if frame.family.predicts == "class" else None
+    non_event, event = (not classes and spec.response.classes) or (None, None)
     return Model(
         family=frame.family.name,
         method=options.method,
         target=spec.target,
+        classes=classes,
         event=event,
         non_event=non_event,
         formula=written(spec.formula.response, terms, frame.intercept),
@@ -49,7 +54,7 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
     frame, tested, (trainer, params) = analysis.frame, analysis.tested, analysis.reported
     spec, columns = frame.spec, trainer.design.encoding.columns(live.spans, True)
     root = mean_error = None
-    if tested:
+    if tested and frame.family.predicts != "class":
         mean_error = float(np.linalg.norm(trainer.triangle.means[:-1] @ tested.hc3.root))
         lower = upper_factor(tested.covariance.root[columns].T).T
         root = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
@@ -65,7 +70,7 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
         na=tuple(spec.options.na),
         centre=tuple(live.centre.tolist()),
         means=tuple((trainer.triangle.means[columns] + live.centre).tolist()),
-        weights=tuple(params[columns].tolist()),
+        weights=tuple(params[trainer.parameters.of(columns)].tolist()),
         covariance_root=root,
         mean_error=mean_error,
         df=tested.covariance.df if tested else None,
@@ -75,7 +80,8 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
 
 def _input(frame: ModelFrame, name: str, encoding: Encoding) -> Input:
     info = frame.spec.table.columns[name]
-    if info.kind != "date" and all(v.levels for v in encoding.variables.values() if name in v.expression.columns):
+    levelled = all(v.levels for v in encoding.variables.values() if name in v.expression.columns)
+    if info.kind == "categorical" or (levelled and info.kind != "date"):
         info = frame.spec.table.columns[frame.spec.levels_key(name)]
         return Input(name, "categorical", decimal=info.decimal if info.by_value else None, day_first=info.day_first)
     extent = frame.census.extents[name]

@@ -66,8 +66,31 @@ class PowerBasis(Basis):
         return powers
 
 
+class SplineBasis(Basis):
+    """A natural cubic spline, in the same columns as R's ns() makes (Chambers and Hastie 1992, chapter 7)."""
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"{self.variable.name}[{i + 1}]" for i in range(self.variable.df)]
+
+    def columns(self, values: Array) -> Array:
+        from scipy.interpolate import BSpline
+
+        # On a range of 0 to 1, derivatives neither overflow nor vanish.
+        low, *_, high = knots = np.array(self.variable.knots)
+        knots, at = np.pad((knots - low) / (high - low), 3, "edge"), (values - low) / (high - low)
+        pieces = np.eye(len(knots) - 4)[:, 1:]
+        # The combinations of B-splines, less the first, that do not bend at either end.
+        straight = np.linalg.qr(BSpline(knots, pieces, 3)([0, 1], nu=2).T, mode="complete")[0][:, 2:]
+        spline, inside = BSpline(knots, pieces @ straight, 3), np.clip(at, 0, 1)
+        columns: Array = spline(inside).T + spline([0, 1], nu=1).T[:, (at > 1) * 1] * (at - inside)
+        return columns
+
+
 def basis_of(variable: Variable, full: bool = False) -> Basis:
     """`full` gives a category's reference level a column too."""
     if variable.levels is not None:
         return CategoryBasis(variable, int(not full))
+    if variable.df:
+        return SplineBasis(variable)
     return PowerBasis(variable) if variable.degree > 1 else NumberBasis(variable)

@@ -69,7 +69,8 @@ class _Encoded:
 
 def batches(encoding: Encoding, block: Block) -> Iterator[Batch]:
     # Merging two reductions costs as much as reducing a few times their width in rows.
-    most = max(BATCH_CELLS // encoding.dense_width, 4 * encoding.dense_width * (BATCH_CELLS > 1000), 1)
+    cells = max(encoding.classes, 1) * (encoding.dense_width + encoding.classes)
+    most = max(BATCH_CELLS // cells, 4 * encoding.dense_width * (BATCH_CELLS > 1000), 1)
     size = -(-len(block) // max(1, -(-len(block) // most)))
     for start in range(0, len(block), size or 1):
         rows = block if size == len(block) else block[start : start + size]

@@ -58,7 +58,12 @@ def take_census(
                 level_rows[name] = np.bincount(codes, minlength=level_counts[name])
             else:
                 columns = basis_of(variable).columns(evaluate(variable.expression, block.columns))
-                extent = (len(columns) == 1 and extents.get(variable.expression.column)) or Extent.of(columns[-1])
+                extent = (
+                    len(columns) == 1
+                    and variable.expression.op == "column"
+                    and not variable.df
+                    and extents[variable.expression.column]
+                ) or Extent.of(columns[-1])
                 sums[name], sizes[name] = columns.sum(axis=1), Extent(0, max(-extent.low, extent.high))
         candidates = block.where(scrambled(block.order, seed) <= cutoff)
         return Census(

@@ -36,6 +36,8 @@ class Encoding:
     # For each category, the table's code -> the position among the variable's levels, or -1 for an unknown level.
     lookups: Mapping[str, Array]
     centre: Array
+    # For a model of classes, their number. Each row then takes that much more room, and no column is kept sparse.
+    classes: int = 0
 
     @cached_property
     def spans(self) -> dict[str, range]:
@@ -87,7 +89,7 @@ class Encoding:
         kept = tuple(term for term in self.terms if term.name in names)
         variables = {name: self.variables[name] for term in kept for name in term.variables}
         lookups = {name: lookup for name, lookup in self.lookups.items() if name in variables}
-        return Encoding(variables, kept, lookups, self.centre[self.columns(names, True)])
+        return Encoding(variables, kept, lookups, self.centre[self.columns(names, True)], self.classes)
 
     @cached_property
     def to_raw(self) -> Array | None:
@@ -127,7 +129,7 @@ class Encoding:
     def _sparse_term(self) -> TermSpec | None:
         categories = [term for term in self.terms if (variable := self.sole_variable(term)) and variable.levels]
         widest = max(categories, key=lambda term: len(self.spans[term.name]), default=None)
-        return widest if widest and len(self.spans[widest.name]) >= SPARSE_FROM else None
+        return widest if widest and len(self.spans[widest.name]) >= SPARSE_FROM and not self.classes else None
 
     @cached_property
     def positions(self) -> Array:

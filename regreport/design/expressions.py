@@ -1,11 +1,13 @@
 """The arithmetic that a formula may do on columns."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regreport.engine.summaries import Array
+from regreport.engine.table import Table
 from regreport.results.model import Expression
 
 LOG_BASES = {"log": np.e, "log1p": np.e, "log2": 2.0, "log10": 10.0}
@@ -17,6 +19,18 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "/": np.divide,
     "**": np.power,
 }
+_COMPARISONS: dict[str, Callable[..., Any]] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
+}
+# The operations that give 1 for true and 0 for false.
+CONDITIONS = (*_COMPARISONS, "is", "is not")
 
 
 def column(name: str) -> Expression:
@@ -28,12 +42,29 @@ def evaluate(expression: Expression, columns: Mapping[str, Array]) -> Any:
         return columns[expression.column]
     if expression.op == "number":
         return np.float64(expression.value)
-    operation = FUNCTIONS.get(expression.op) or _OPERATORS[expression.op]
-    return operation(*(evaluate(argument, columns) for argument in expression.args))
+    if expression.op in ("is", "is not"):
+        matched = columns[indicator_key(expression)]
+        return matched if expression.op == "is" else 1 - matched
+    values = [evaluate(argument, columns) for argument in expression.args]
+    if expression.op == "scale":
+        return (values[0] - expression.value) / expression.spread
+    if expression.op in _COMPARISONS:
+        return np.where(np.isnan(values[0] + values[1]), np.nan, _COMPARISONS[expression.op](*values))
+    return (FUNCTIONS.get(expression.op) or _OPERATORS[expression.op])(*values)
+
+
+def indicator_key(test: Expression) -> str:
+    return f"\3{test.column}\3{test.level}"
+
+
+def with_indicator(table: Table, test: Expression, name: str, matched: Array) -> Table:
+    """The table with the column that a test of a level reads. `matched` says which of the levels of `name` pass."""
+    key, values = indicator_key(test), np.append(matched, np.nan)
+    return replace(table, blocks=table.blocks.view(lambda block: block.with_column(key, values[block.columns[name]])))
 
 
 def is_well_formed(expression: Expression) -> bool:
-    arity = 1 if expression.op in FUNCTIONS else 2 if expression.op in _OPERATORS else 0
+    arity = 1 if expression.op in (*FUNCTIONS, "scale") else 2 * (expression.op in _OPERATORS | _COMPARISONS)
     return len(expression.args) == arity and all(map(is_well_formed, expression.args))
 
 

@@ -5,23 +5,28 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import cast
 
 from msgspec.structs import replace
 
 from regreport import limits
-from regreport.design.expressions import FUNCTIONS, column
+from regreport.design.expressions import CONDITIONS, FUNCTIONS, column
 from regreport.design.terms import Token, expanded
 from regreport.engine.names import Header
 from regreport.errors import InputError
 from regreport.results.model import Expression, Operation, Variable
-from regreport.wording import quoted
+from regreport.wording import listed, quoted
 
 _NAME = r"`(?:[^`]|``)+`|[^\W\d][\w.]*"
-_TOKEN = re.compile(rf"{_NAME}|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\*\*|\S")
+_TOKEN = re.compile(rf"{_NAME}|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\*\*|[<>=!]=|\"[^\"]*\"|'[^']*'|\S")
 _OPERATORS: dict[type, Operation] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
-_ALLOWED = "A formula may use + - * / : . ( ), C(), I(), poly(), log(), log1p(), log2(), log10(), sqrt() and exp()."
+_OPERATORS |= {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+_OPERATORS |= {ast.And: "&", ast.Or: "|"}
+_AS_PYTHON = {"^": "**", "&": "and", "|": "or"}
+_CALLS = ("C", "factor", "I", "poly", "ns", "scale", *FUNCTIONS)
+_ALLOWED = f"A formula may use + - * / : . ( ), {listed((f'{name}()' for name in _CALLS), 20)}."
 _MOST_POWERS = 20
 INTERCEPT = "(Intercept)"
 
@@ -54,7 +59,7 @@ def _tokens(text: str) -> list[str]:
 
 
 def _column_tokens(tokens: Sequence[str]) -> list[str]:
-    return [token for token, after in pairwise([*tokens, ""]) if _is_name(token) and after != "("]
+    return [token for token, after in pairwise([*tokens, ""]) if _is_name(token) and after not in ("(", "=")]
 
 
 def response_column(text: str) -> str | None:
@@ -65,7 +70,11 @@ def response_column(text: str) -> str | None:
 def category_words(text: str) -> list[str]:
     """The names inside C(), before any header is known."""
     tokens = _tokens(text)
-    return [_unquoted(tokens[i + 2]) for i in range(len(tokens) - 2) if tokens[i : i + 2] == ["C", "("]]
+    return [
+        _unquoted(tokens[i + 2])
+        for i in range(len(tokens) - 2)
+        if tokens[i] in ("C", "factor") and tokens[i + 1] == "("
+    ]
 
 
 def has_dot(text: str) -> bool:
@@ -75,7 +84,7 @@ def has_dot(text: str) -> bool:
 def columns_in(text: str, header: Header) -> list[str]:
     tokens = _tokens(text)
     for token, after in pairwise([*tokens, ""]):
-        if _is_name(token) and after == "(" and token not in (*FUNCTIONS, "C", "I", "poly"):
+        if _is_name(token) and after == "(" and token not in _CALLS:
             hint = "For offset(log(COL)), give --exposure COL." if token == "offset" else _ALLOWED
             raise InputError(f"{quoted(token + '()')} is not allowed in a formula. {hint}")
     return [header.resolve(_unquoted(token)) for token in _column_tokens(tokens)]
@@ -90,8 +99,8 @@ def parse_formula(text: str, header: Header, target: str | None, usable: Sequenc
     response = _variable(tokens[:split], header) if split > 0 else Variable(str(target), column(str(target)))
     if target and target not in response.expression.columns:
         raise InputError(f"-y names {quoted(target)}, but the formula explains {quoted(response.name)}. Give one.")
-    if response.degree > 1:
-        raise InputError("poly() cannot be the target.")
+    if response.degree > 1 or response.df:
+        raise InputError("poly() and ns() cannot be the target.")
     positions: dict[Variable, int] = {}
 
     def term_of(variable: Variable) -> int:
@@ -133,22 +142,33 @@ def _variable(tokens: Sequence[str], header: Header) -> Variable:
     names: list[str] = []
     source, shown = [], []
     for token, after in pairwise([*tokens, ""]):
-        if _is_name(token) and after != "(":
+        if _is_name(token) and after not in ("(", "="):
             names.append(header.resolve(_unquoted(token)))
             source.append(f"v{len(names) - 1}")
             shown.append(names[-1])
         else:
-            source.append("**" if token == "^" else token)
-            shown.append(", " if token == "," else f" {token} " if token in "+-" and shown[-1:] != ["("] else token)
+            is_text = len(token) > 1 and token[0] in "'\""
+            source.append(repr(token[1:-1]) if is_text else _AS_PYTHON.get(token, token))
+            spaced = token in ("+", "-", "=", *CONDITIONS) and shown[-1:] != ["("] and not "".join(shown).endswith(" ")
+            shown.append(", " if token == "," else f" {token} " if spaced else token)
     name = "".join(shown)
     try:
         match node := ast.parse(" ".join(source), mode="eval").body:
-            case ast.Call(func=ast.Name(id="C"), args=[ast.Name()], keywords=[]):
+            case ast.Call(func=ast.Name(id="C" | "factor"), args=[ast.Name()], keywords=[]):
                 return Variable(names[0], column(names[0]), levels=())
             case ast.Call(func=ast.Name(id="poly"), args=[base, ast.Constant(value=int(degree))], keywords=[]):
                 if not 1 <= degree <= _MOST_POWERS:
                     raise InputError(f"poly() takes a degree from 1 to {_MOST_POWERS}.")
                 variable = Variable(name, _expression(base, names), degree=degree)
+            case (
+                ast.Call(func=ast.Name(id="ns"), args=[base, ast.Constant(value=int(df))], keywords=[])
+                | ast.Call(
+                    func=ast.Name(id="ns"), args=[base], keywords=[ast.keyword("df", ast.Constant(value=int(df)))]
+                )
+            ):
+                if not 1 <= df <= _MOST_POWERS:
+                    raise InputError(f"ns() takes degrees of freedom from 1 to {_MOST_POWERS}.")
+                variable = Variable(name, _expression(base, names), df=df)
             case _:
                 variable = Variable(name, _expression(node, names))
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
@@ -171,9 +191,17 @@ def _expression(node: ast.expr, names: Sequence[str], depth: int = 0) -> Express
             return Expression("*", (Expression("number", value=-1.0), *inner(operand)))
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
             return Expression(_OPERATORS[type(op)], inner(left, right))
+        case ast.Compare(
+            left=ast.Name() as left, ops=[ast.Eq() | ast.NotEq() as op], comparators=[ast.Constant(value=str(level))]
+        ):
+            return Expression("is" if isinstance(op, ast.Eq) else "is not", column=inner(left)[0].column, level=level)
+        case ast.Compare(left=left, ops=[comparison], comparators=[right]) if type(comparison) in _OPERATORS:
+            return Expression(_OPERATORS[type(comparison)], inner(left, right))
+        case ast.BoolOp(op=junction, values=values) if len(values) < 100:
+            return reduce(lambda a, b: Expression(_OPERATORS[type(junction)], (a, b)), inner(*values))
         case ast.Call(func=ast.Name(id="I"), args=[argument], keywords=[]):
             return inner(argument)[0]
-        case ast.Call(func=ast.Name(id=function), args=[argument], keywords=[]) if function in FUNCTIONS:
+        case ast.Call(func=ast.Name(id=function), args=[argument], keywords=[]) if function in (*FUNCTIONS, "scale"):
             return Expression(cast(Operation, function), inner(argument))
     raise ValueError(node)
 
@@ -188,15 +216,17 @@ def source_of(variable: Variable) -> str:
     text = _source(variable.expression)
     if variable.degree > 1:
         return f"poly({text}, {variable.degree})"
+    if variable.df:
+        return f"ns({text}, {variable.df})"
     # Levels that look like numbers or dates would be read as such, were it not for C().
     if variable.levels is not None and all(re.fullmatch(r"[-.]?\d[-+\d .:e]*", level) for level in variable.levels):
         return f"C({text})"
-    return text if variable.expression.op in (*FUNCTIONS, "column") else f"I({text})"
+    return text if variable.expression.op in (*FUNCTIONS, "scale", "column") else f"I({text})"
 
 
 def text_of(expression: Expression) -> str:
     """The expression as a sentence shows it."""
-    return expression.column or _source(expression, nested=True)
+    return expression.column if expression.op == "column" else _source(expression, nested=True)
 
 
 def _source(expression: Expression, nested: bool = False) -> str:
@@ -205,9 +235,13 @@ def _source(expression: Expression, nested: bool = False) -> str:
     if expression.op == "number":
         text = repr(expression.value).removesuffix(".0")
         return f"({text})" if expression.value < 0 else text
-    if expression.op in FUNCTIONS:
+    if expression.level_tests[:1] == (expression,):
+        mark = "'" if '"' in expression.level else '"'
+        text = f"{_typed(expression.column)} {'==' if expression.op == 'is' else '!='} {mark}{expression.level}{mark}"
+        return f"({text})" if nested else text
+    if len(expression.args) == 1:
         return f"{expression.op}({_source(expression.args[0])})"
-    operator = f" {expression.op} " if expression.op in "+-" else expression.op
+    operator = f" {expression.op} " if expression.op in ("+", "-", *CONDITIONS) else expression.op
     text = operator.join(_source(argument, nested=True) for argument in expression.args)
     if expression.op == "*" and expression.args[0].value == -1:
         text = "-" + _source(expression.args[1], nested=True)

@@ -9,7 +9,7 @@ import numpy as np
 from regreport import limits
 from regreport.design.batches import CLUSTER, OBSERVED, OFFSET, PART, RESPONSE, TIME, WEIGHT
 from regreport.design.encoding import codes_key
-from regreport.design.expressions import evaluate
+from regreport.design.expressions import evaluate, indicator_key
 from regreport.design.ordering import in_time_order, sorted_by_time
 from regreport.design.specification import Specification
 from regreport.engine.blocks import Blocks
@@ -104,6 +104,11 @@ def check_excluded(table: Table, options: Options) -> None:
             )
 
 
+def without_excluded(spec: Specification) -> Blocks[Block]:
+    excluded = excluded_rows(list(map(str, spec.options.exclude_rows)), spec.table.origin)
+    return spec.table.blocks.view(lambda block: block.where(~np.isin(block.rows, excluded)))
+
+
 def model_rows(spec: Specification, revealing: Array | None = None) -> ModelRows:
     """`revealing` holds the rows that --no-row-data leaves out."""
     table, options = spec.table, spec.options
@@ -145,7 +150,7 @@ def _preparer(spec: Specification, keep: _Filter | None) -> Callable[[Block], Bl
         aliases[PART] = spec.levels_key(parts)
     steering = {"weights": WEIGHT, "cluster": CLUSTER, "time": TIME}
     aliases |= {key: spec.steering[option] for option, key in steering.items() if option in spec.steering}
-    needed, response = [*spec.used_columns, *aliases.values()], spec.response
+    needed, response = [*spec.used_columns, *aliases.values(), *map(indicator_key, spec.level_tests)], spec.response
     exposure = spec.steering.get("exposure")
 
     def prepare(block: Block) -> Block:

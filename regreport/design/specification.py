@@ -1,21 +1,22 @@
 """From the options and a table's columns to the model that is meant: target, terms and what is left out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
+import numpy as np
 
 from regreport import limits
 from regreport.design import formula as formulas
-from regreport.design.expressions import column
+from regreport.design.expressions import column, with_indicator
 from regreport.design.formula import Formula
 from regreport.design.response import Response, Transform
 from regreport.design.roles import why_unusable
-from regreport.engine.names import Header
+from regreport.engine.names import Header, level_matches, matches, resolve_level, split_names
 from regreport.engine.table import ColumnInfo, Table, levels_key
 from regreport.errors import InputError
 from regreport.options import Options, all_options
-from regreport.results.model import Variable
+from regreport.results.model import Expression, Variable
 from regreport.wording import listed, quoted
 
 STEERING = ("weights", "exposure", "cluster", "time", "split_column", "fold_column", "by")
@@ -41,13 +42,22 @@ class Specification:
         return list({variable.name: variable for term in self.formula.terms for variable in term}.values())
 
     def is_category(self, variable: Variable) -> bool:
-        return variable.levels is not None or self.table.columns[variable.expression.columns[0]].kind == "categorical"
+        expression = variable.expression
+        return variable.levels is not None or (
+            expression.op == "column" and self.table.columns[expression.column].kind == "categorical"
+        )
 
     def category_info(self, variable: Variable) -> ColumnInfo:
         return self.table.columns[self.levels_key(variable.expression.column)]
 
     def levels_key(self, name: str) -> str:
         return levels_key(name) if levels_key(name) in self.table.columns else name
+
+    @property
+    def level_tests(self) -> list[Expression]:
+        return [
+            test for variable in (self.formula.response, *self.variables) for test in variable.expression.level_tests
+        ]
 
     @property
     def used_columns(self) -> list[str]:
@@ -67,6 +77,36 @@ def levelled_words(options: Options) -> tuple[str, ...]:
 
 def chooses_columns(options: Options) -> bool:
     return formulas.has_dot(options.formula) if options.formula else not options.predictors
+
+
+def _by_column(pairs: Sequence[str], header: Header) -> dict[str, str]:
+    found = {}
+    for pair in pairs:
+        # Either side may hold an equals sign.
+        cuts = [i for i, character in enumerate(pair) if character == "="]
+        cut = next((i for i in cuts if matches(pair[:i], header.names)), cuts[0])
+        found[header.resolve(pair[:cut])] = pair[cut + 1 :]
+    return found
+
+
+def references(options: Options, header: Header) -> dict[str, str]:
+    return _by_column(options.reference, header)
+
+
+def ordered_columns(options: Options, header: Header) -> set[str]:
+    return set(_by_column(options.order, header))
+
+
+def orders(options: Options, table: Table) -> dict[str, list[str]]:
+    """Each column's levels in the order that was given. A level that these rows lack is passed over."""
+    found = {}
+    for name, text in _by_column(options.order, table.header).items():
+        info = table.columns.get(levels_key(name)) or table.columns.get(name)
+        if not info or not info.levels:
+            raise InputError(f"--order needs the target or a category in the model, and {quoted(name)} is neither.")
+        words = [word for word in split_names([text], info.levels) if level_matches(word, info.levels)]
+        found[name] = list(dict.fromkeys(resolve_level(word, info.levels, f"{name} level") for word in words))
+    return found
 
 
 def _steering(options: Options, header: Header) -> dict[str, str]:
@@ -141,8 +181,8 @@ def _with_categories(spec: Specification) -> Specification:
     table = spec.table
     variables = {variable for term in spec.formula.terms for variable in term}
     for variable in variables:
-        plain = variable.expression.op == "column" and variable.degree == 1
-        for info in (table.columns[name] for name in variable.expression.columns):
+        plain = variable.expression.op == "column" and variable.degree == 1 and not variable.df
+        for info in (table.columns[name] for name in variable.expression.numbers):
             if info.kind == "empty":
                 raise InputError(f"{quoted(info.name)} has no values.")
             if info.not_numeric and (info.kind == "text" or len(info.levels) > 30 or not plain):
@@ -153,6 +193,16 @@ def _with_categories(spec: Specification) -> Specification:
                 raise InputError(f"{variable.name} needs numbers, but {quoted(info.name)} holds categories.")
         if variable.levels is not None:
             table, _ = table.levels_of(variable.expression.column)
+
+    for test in spec.level_tests:
+        levels = table.columns[test.column].levels
+        if not levels:
+            raise InputError(
+                f"{quoted(test.column)} holds no categories to compare with {quoted(test.level)}. For a number, leave "
+                "out the quotes."
+            )
+        level = resolve_level(test.level, levels, f"{test.column} level")
+        table = with_indicator(table, test, test.column, np.array(levels) == level)
 
     def distinct(variable: Variable) -> Variable:
         """One column may serve both as a number and, in C(), as a category."""

@@ -37,14 +37,17 @@ def resolve(word: str, names: Collection[str], noun: str = "column") -> str:
     return found[0]
 
 
-def resolve_level(word: str, levels: Collection[str], noun: str) -> str:
+def level_matches(word: str, levels: Collection[str]) -> list[str]:
     """A number may be typed with or without the zeros that end its fraction."""
 
     def bare(text: str) -> str:
-        return re.sub(r"(?<=\d)\.0*$|(\.\d*[1-9])0+$", r"\1", text)
+        return re.sub(r"(?<=\d)\.0*$|(\.\d*[1-9])0+$", r"\1", text.strip())
 
-    alike = [] if matches(word, levels) else [level for level in levels if bare(level) == bare(word)]
-    return alike[0] if len(alike) == 1 else resolve(word, levels, noun)
+    return matches(word, levels) or [level for level in levels if bare(level) == bare(word)]
+
+
+def resolve_level(word: str, levels: Collection[str], noun: str) -> str:
+    return found[0] if len(found := level_matches(word, levels)) == 1 else resolve(word, levels, noun)
 
 
 def split_names(values: Iterable[str], names: Collection[str]) -> list[str]:

@@ -83,6 +83,8 @@ class ColumnInfo:
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     unnamed: bool = False
+    # The order that an ordered column of a data frame or a Parquet file declares.
+    order: tuple[str, ...] = ()
     # The levels were stored as numbers, so their spelling is not known.
     by_value: bool = False
     # Why a column that is largely numbers was not read as numbers.

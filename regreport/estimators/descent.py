@@ -5,7 +5,7 @@ and corrected by BFGS, and measured afresh only for a model whose progress has s
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -140,6 +140,8 @@ def descend(design: Design, likelihood: "Likelihood", searches: Sequence[Search]
 class Likelihood:
     family: Family
     parameters: Parameters
+    # Each may add to the deviance, the gradient and the Hessian.
+    priors: tuple[Callable[[Array], tuple[float, Array, Array] | None], ...] = ()
 
     def point(self, design: Design, params: Array) -> Point:
         ((deviance, gradient, hessian, extreme),) = self.at(design, params[:, None], [0])
@@ -150,11 +152,18 @@ class Likelihood:
         self, design: Design, trials: Array, curved: Sequence[int]
     ) -> list[tuple[float, Array, Array | None, float]]:
         """For each column of parameters: the deviance, the gradient, the Hessian if asked for, and the extreme."""
-        deviances, gradients, hessians, extents = design.summarise(partial(self._sums, trials, curved))
-        return [
-            (deviances[i], gradients[:, i], self.parameters.hessian(hessians[i]) if i in curved else None, extent.high)
-            for i, extent in enumerate(extents)
-        ]
+        deviances, gradients, hessians, extents = design.summarise(
+            partial(replace(self, priors=())._sums, trials, curved)
+        )
+        found = []
+        for i, extent in enumerate(extents):
+            deviance, gradient = deviances[i], gradients[:, i]
+            hessian = self.parameters.hessian(hessians[i]) if i in curved else None
+            for more in filter(None, (prior(trials[:, i]) for prior in self.priors)):
+                deviance, gradient = deviance + more[0], gradient + more[1]
+                hessian = None if hessian is None else hessian + more[2]
+            found.append((deviance, gradient, hessian, extent.high))
+        return found
 
     def _sums(self, trials: Array, curved: Sequence[int], batch: Batch) -> tuple[Array, Array, Any, tuple[Extent, ...]]:
         eta, weights = self.parameters.eta(batch, trials), batch.weights

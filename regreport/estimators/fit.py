@@ -1,7 +1,7 @@
 """An unpenalised fit of any family: all that inference and the checks may know of a model."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from regreport.engine.summaries import Array
 from regreport.estimators.orthonormal import Orthonormal
 from regreport.estimators.training import Estimate, Trainer, overdispersion
 from regreport.families.base import Family
+from regreport.families.parameters import Parameters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,18 +56,33 @@ class Fit(Estimate):
         """A root of the inverse information: the classical covariance is `dispersion * bread @ bread.T`."""
         return self.solution.root
 
+    @property
+    def parameters(self) -> Parameters:
+        return self.trainer.parameters
+
+    @property
+    def slopes(self) -> Array:
+        """The parameters that were estimated, but for the intercepts."""
+        return self.solution.columns[self.parameters.column_of[self.solution.columns] > 0]
+
     @cached_property
     def orthonormal(self) -> Orthonormal:
         return Orthonormal.of(self.solution, self.encoding)
 
     def term_columns(self, term: str) -> Array:
         """The term's columns that are not aliased."""
-        span, columns = self.encoding.spans[term], self.solution.columns
-        return columns[np.searchsorted(columns, span.start) : np.searchsorted(columns, span.stop)]
+        return _within(self.design_solution.columns, self.encoding.spans[term])
+
+    def term_parameters(self, term: str) -> Array:
+        return _within(self.solution.columns, self.parameters.span(term))
 
     def own_units(self, rows: Array) -> Array:
-        return self.solution.own_units(rows, self.encoding.to_raw)
+        return self.parameters.converted(rows, partial(self.design_solution.own_units, to_raw=self.encoding.to_raw))
 
     @property
     def overdispersion(self) -> float:
         return overdispersion(self.family, self.pearson, self.df_resid)
+
+
+def _within(ordered: Array, span: range | slice) -> Array:
+    return ordered[np.searchsorted(ordered, span.start) : np.searchsorted(ordered, span.stop)]

@@ -1,8 +1,9 @@
 """The model frame: the rows that a model is fitted on, with the levels and centres that were learnt from them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -12,8 +13,7 @@ from regreport.design.batches import CLUSTER, RESPONSE, WEIGHT, Design
 from regreport.design.census import Census, take_census
 from regreport.design.encoding import Encoding, coded_terms, codes_key, learn_encoding, term_width
 from regreport.design.formula import term_name
-from regreport.design.learning import can_shift, learnt
-from regreport.design.specification import Specification
+from regreport.design.specification import Specification, orders, references
 from regreport.engine.blocks import Blocks
 from regreport.engine.names import matches, resolve, resolve_level, split_names
 from regreport.engine.reduction import Reduction
@@ -25,9 +25,11 @@ from regreport.estimators import METHODS, Traits
 from regreport.estimators.irls import Irls
 from regreport.estimators.least_squares import LeastSquares
 from regreport.estimators.methods import Method
+from regreport.estimators.newton import Newton
 from regreport.estimators.theta import with_theta
 from regreport.estimators.training import Trainer
 from regreport.families.base import Family
+from regreport.families.parameters import Parameters
 from regreport.options import Options
 from regreport.results.model import Variable
 from regreport.wording import count, listed, quoted
@@ -48,6 +50,10 @@ class ModelFrame:
     def encoding(self) -> Encoding:
         return self.design.encoding
 
+    @cached_property
+    def parameters(self) -> Parameters:
+        return self.family.parameters(self.encoding)
+
     @property
     def traits(self) -> Traits:
         return METHODS[self.spec.options.method]
@@ -58,7 +64,7 @@ class ModelFrame:
 
     @property
     def coefficients(self) -> int:
-        return self.encoding.width - (not self.intercept)
+        return int(np.count_nonzero(self.parameters.column_of >= (not self.intercept)))
 
     @property
     def y_centre(self) -> float:
@@ -88,6 +94,8 @@ class ModelFrame:
             triangle = reduction.triangle(design.encoding.centre, y_centre)
         if self.family.least_squares:
             return LeastSquares(self.family, design, triangle, self.intercept)
+        if self.family.predicts == "class":
+            return Newton(self.family, design, triangle, self.intercept)
         trainer = Irls(family or self.family, design, triangle, self.intercept)
         return with_theta(trainer) if self.family.estimates_theta and not family else trainer
 
@@ -98,7 +106,6 @@ def model_frame(
     """`about` is roughly how many rows there are, and `rows` is what messages call them."""
     options = spec.options
     categories = {v.name: spec.category_info(v).levels for v in spec.variables if spec.is_category(v)}
-    spec = _with_learnt_bases(spec, blocks)
     census = take_census(
         blocks, spec.variables, {name: len(levels) for name, levels in categories.items()}, about, options.seed
     )
@@ -108,14 +115,17 @@ def model_frame(
         where = f"the {census.n:,} {rows} used" if census.n > 1 else "the one row that is used"
         raise InputError(f"The target {quoted(spec.target)} is constant in {where}, so more rows are needed.")
     _check_response(spec, family, blocks)
-    references = _references(spec, categories)
+    firsts, ordered = _references(spec, family, categories), orders(options, spec.table)
     variables, lookups = {}, {}
     for variable in spec.variables:
         if (name := variable.name) in categories:
-            levels, lookups[name] = _levels(name, categories[name], census.level_rows[name], references.get(name))
+            order = ordered.get(variable.expression.column, [])
+            levels, lookups[name] = _levels(name, categories[name], census.level_rows[name], firsts.get(name), order)
             if len(levels) > 1:
                 variables[name] = msgspec.structs.replace(variable, levels=levels)
-        elif any(census.extents[source].low < census.extents[source].high for source in variable.expression.columns):
+        elif variable.expression.level_tests or any(
+            census.extents[c].low < census.extents[c].high for c in variable.expression.numbers
+        ):
             variables[name] = variable
     terms = [[variables[v.name] for v in term] for term in spec.formula.terms if all(v.name in variables for v in term)]
     if spec.formula.terms and not terms:
@@ -125,6 +135,13 @@ def model_frame(
     means = {name: sums / census.n for name, sums in census.sums.items()}
     used = {variable.name for term in terms for variable in term}
     encoding = learn_encoding(terms, spec.formula.intercept, {n: lookups[n] for n in lookups if n in used}, means)
+    if family.predicts == "class":
+        encoding = replace(encoding, classes=len(spec.response.classes))
+        if (size := family.parameters(encoding).size) > limits.CLASS_COEFFICIENTS:
+            raise InputError(
+                f"The model has {size:,} coefficients, and the limit for a {family.name} model is "
+                f"{limits.CLASS_COEFFICIENTS:,}. Use fewer predictors or classes."
+            )
     constant = tuple(variable for variable in spec.variables if variable.name not in variables)
     clusters = _clusters(spec, blocks, encoding) if options.cluster else None
     return ModelFrame(
@@ -151,41 +168,28 @@ def _check_response(spec: Specification, family: Family, blocks: Blocks[Block]) 
             )
 
 
-def _with_learnt_bases(spec: Specification, blocks: Blocks[Block]) -> Specification:
-    formula, marked = (
-        spec.formula,
-        {v: msgspec.structs.replace(v, levels=()) for v in spec.variables if spec.is_category(v)},
-    )
-    terms = [[marked.get(variable, variable) for variable in term] for term in formula.terms]
-    # A penalty is on the columns as the formula names them.
-    free = not METHODS[spec.options.method].penalises
-    found = {
-        v: learnt(v, blocks, free and v.degree > 1 and can_shift(v, terms, formula.intercept)) for v in spec.variables
-    }
-    return replace(spec, formula=replace(formula, terms=tuple(tuple(found[v] for v in term) for term in formula.terms)))
-
-
-def _references(spec: Specification, categories: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
-    found, header = dict[str, str](), spec.table.header
-    for pair in spec.options.reference:
-        # Either side may hold an equals sign.
-        cuts = [i for i, character in enumerate(pair) if character == "="]
-        cut = next((i for i in cuts if matches(pair[:i], header.names)), cuts[0])
-        name = header.resolve(pair[:cut])
+def _references(spec: Specification, family: Family, categories: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
+    found = dict[str, str]()
+    for name, word in references(spec.options, spec.table.header).items():
+        if name == spec.target and family.predicts == "class" and not family.ordered:
+            continue
         variables = [v.name for v in spec.variables if v.expression.column == name and v.name in categories]
         if not variables:
             raise InputError(
                 f"--reference needs a category in the model, and {quoted(name)} is not one. See --categorical."
             )
-        found |= {
-            variable: resolve_level(pair[cut + 1 :], categories[variable], f"{name} level") for variable in variables
-        }
+        found |= {variable: resolve_level(word, categories[variable], f"{name} level") for variable in variables}
     return found
 
 
-def _levels(name: str, known: tuple[str, ...], rows: Array, reference: str | None) -> tuple[tuple[str, ...], Array]:
+def _levels(
+    name: str, known: tuple[str, ...], rows: Array, reference: str | None, order: Sequence[str]
+) -> tuple[tuple[str, ...], Array]:
     """The levels that have rows, the reference first, and each of the table's codes' place among them."""
-    codes = sorted(np.flatnonzero(rows).tolist(), key=lambda code: known[code] != reference)
+    codes, places = np.flatnonzero(rows).tolist(), {level: place for place, level in enumerate(order)}
+    if order and (unplaced := [known[code] for code in codes if known[code] not in places]):
+        raise InputError(f"--order gives no place to {listed(map(quoted, unplaced))} in {quoted(name)}.")
+    codes.sort(key=lambda code: (known[code] != reference, places.get(known[code], 0)))
     if reference is not None and known[codes[0]] != reference:
         raise InputError(f"The reference level {quoted(reference)} of {quoted(name)} has none of the fitted rows.")
     if len(codes) > limits.LEVELS:
@@ -233,7 +237,7 @@ def _clusters(spec: Specification, blocks: Blocks[Block], encoding: Encoding) ->
 
 
 def suits(family: Family, traits: Traits) -> bool:
-    return family.least_squares if traits.absolute_loss else True
+    return family.least_squares if traits.absolute_loss else not (traits.penalises and family.predicts == "class")
 
 
 def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
@@ -242,7 +246,8 @@ def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
     if not traits.fits_wide_data and frame.coefficients >= rows:
         return (
             f"The model has {count(frame.coefficients, 'coefficient')} but only {count(rows, 'row')} to fit them on, "
-            "and it needs more rows than coefficients. Name fewer predictors with -x, or use --method lasso."
+            "and it needs more rows than coefficients. Name fewer predictors with -x, or use --method "
+            f"{'lasso' if suits(frame.family, METHODS['lasso']) else 'forward'}."
         )
     if not suits(frame.family, traits):
         others = listed((name for name, other in METHODS.items() if suits(frame.family, other)), 9, last="or")

@@ -79,6 +79,7 @@ class Irls(MaximumLikelihood):
         return Estimate(
             params=params,
             solution=step.solution,
+            design_solution=step.solution,
             deviance=step.deviance,
             dispersion=pearson * (step.chi_squared > 1e-18 * self.scale) if self.family.estimates_dispersion else 1.0,
             pearson=pearson,

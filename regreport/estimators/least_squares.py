@@ -65,7 +65,12 @@ class LeastSquares(Trainer):
         perfect = solution.sse <= self.triangle.noise
         dispersion = 0.0 if perfect else solution.sse / (self.triangle.n - solution.rank)
         return Estimate(
-            params=solution.params, solution=solution, deviance=solution.sse, dispersion=dispersion, pearson=dispersion
+            params=solution.params,
+            solution=solution,
+            design_solution=solution,
+            deviance=solution.sse,
+            dispersion=dispersion,
+            pearson=dispersion,
         )
 
     def _refined(self, solution: Solution) -> Solution:

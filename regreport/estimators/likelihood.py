@@ -65,7 +65,9 @@ class MaximumLikelihood(Trainer):
     def maximum(self, columns: Array) -> Point:
         if (key := columns.tobytes()) not in self._maxima:
             enough = min(1e-16, 1e-10 / self.triangle.weight) * self.scale
-            search = Search(on_parameters(columns), self._latest or self.null, self.null, lambda _: enough)
+            search = Search(
+                on_parameters(self.parameters.of(columns)), self._latest or self.null, self.null, lambda _: enough
+            )
             (self._maxima[key],) = descend(self.rows, self.likelihood, [search])
         self._latest = self._maxima[key]
         return self._latest
@@ -81,7 +83,10 @@ class MaximumLikelihood(Trainer):
         # Each search holds a Hessian.
         group = max(1, min(64, 10_000_000 // len(near.params) ** 2))
         for start in range(0, len(subsets), group):
-            searches = [Search(on_parameters(each), near, self.null, enough) for each in subsets[start : start + group]]
+            searches = [
+                Search(on_parameters(self.parameters.of(each)), near, self.null, enough)
+                for each in subsets[start : start + group]
+            ]
             deviances += [self._reached(point).deviance for point in descend(self.rows, self.likelihood, searches)]
         return deviances
 
@@ -104,7 +109,10 @@ class MaximumLikelihood(Trainer):
         around = self.triangle.solve(current).columns
         subsets = [self.triangle.solve(changed(current, span)).columns for span in changes]
         deviances = [self.maximum(around).deviance, *self.deviances(around, subsets)]
-        return [Goodness(deviance, len(each)) for deviance, each in zip(deviances, [around, *subsets], strict=True)]
+        return [
+            Goodness(deviance, len(self.parameters.of(each)))
+            for deviance, each in zip(deviances, [around, *subsets], strict=True)
+        ]
 
     def minus_two_log_likelihood(self, goodness: Goodness) -> float:
         return self.family.minus_two_log_likelihood(goodness.deviance, self.triangle.weight)

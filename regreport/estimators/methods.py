@@ -75,7 +75,13 @@ def _single(params: Array, trainer: Trainer) -> Path:
 def _selected(method: Method, trainer: Trainer) -> Path:
     terms, steps = select(trainer, method.options, method.keep, method.traits.adds, method.traits.removes)
     params = np.array([trainer.fit(trainer.columns(names)) for names in terms]).T
-    return Path(params, np.count_nonzero(params[1:], axis=0) + trainer.intercept, tuple(terms), tuple(steps))
+    slopes = trainer.parameters.column_of > 0
+    return Path(
+        params,
+        np.count_nonzero(params[slopes], axis=0) + trainer.intercept * np.count_nonzero(~slopes),
+        tuple(terms),
+        tuple(steps),
+    )
 
 
 def _penalised(method: Method, trainer: Trainer, like: Path | None) -> Path:

@@ -22,21 +22,22 @@ def is_separated(trainer: Trainer, columns: Array) -> bool:
     if not len(columns):
         return False
     design, triangle, family, parameters = trainer.design, trainer.triangle, trainer.family, trainer.parameters
-    scales = np.linalg.norm(triangle.r[:, columns], axis=0) / np.sqrt(triangle.weight)
+    free = parameters.of(columns)
+    scales = np.linalg.norm(triangle.r[:, parameters.column_of[free]], axis=0) / np.sqrt(triangle.weight)
     share = np.uint64(min(int(_FIRST_ROWS / triangle.n * 2**64), 2**64 - 1))
 
     def constraints(batch: Batch, which: Array, rows: Array) -> Array:
         signs = np.moveaxis(family.agreements(batch.y[rows])[which, ..., np.arange(len(rows))], 0, -1)
-        values: Array = parameters.rows(batch.x[rows], signs)[:, columns] / scales
+        values: Array = parameters.rows(batch.x[rows], signs)[:, free] / scales
         return values
 
     def first(batch: Batch) -> tuple[Array, list[Array]]:
         signs, rows = family.agreements(batch.y), np.flatnonzero(scrambled(batch.block.order, 0) <= share)
-        support = parameters.gradient(batch.x, signs.sum(axis=0)[None])[columns, 0] / scales
+        support = parameters.gradient(batch.x, signs.sum(axis=0)[None])[free, 0] / scales
         return support, [constraints(batch, np.full(len(rows), i), rows) for i in range(len(signs))]
 
     support, held = design.summarise(first)
-    direction = np.zeros(len(triangle.centre))
+    direction = np.zeros(parameters.size)
 
     def contradicting(batch: Batch) -> tuple[int, list[Array]]:
         signs = family.agreements(batch.y)
@@ -52,7 +53,7 @@ def is_separated(trainer: Trainer, columns: Array) -> bool:
         answer = linprog(-support, A_ub=-rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1))
         if answer.x is None or -answer.fun < 100 * _SLACK:
             return False
-        direction[columns] = answer.x / scales
+        direction[free] = answer.x / scales
         supporting, against = design.summarise(contradicting)
         if not sum(map(len, against)):
             return supporting > 0

@@ -27,6 +27,8 @@ class Estimate:
     params: Array
     # The least-squares problem at the estimates, reweighted unless the family is fitted by least squares.
     solution: Solution
+    # The same by column of the design matrix, of which a model of classes makes several parameters.
+    design_solution: Solution
     deviance: float
     # The variance of a Pearson residual. It is 0 for a perfect fit.
     dispersion: float = 1.0

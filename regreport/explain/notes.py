@@ -97,7 +97,8 @@ def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[C
         yield Note(
             "info", f"{count(len(aliased) - _MOST_RELATIONS, 'more column')} are exact combinations of others too."
         )
-    yield from _copies(frame, analysis.trainer)
+    if frame.family.predicts != "class" or frame.family.ordered:
+        yield from _copies(frame, analysis.trainer)
     if evidence and evidence.only_rounding:
         how = "exactly" if evidence.fit.perfect else "but for its rounding"
         yield Note(
@@ -166,7 +167,7 @@ def _method_notes(analysis: Analysis) -> Iterator[Note]:
             "transforming back."
         )
         yield Note("info", text)
-    elif response.predicted.op != "column":
+    elif response.predicted.op != "column" and not response.classes:
         text = f"Predictions and their errors are of {response.name} itself: only a logarithm or a root is undone."
         yield Note("info", text)
     if options.se == "hac":

@@ -8,7 +8,7 @@ import numpy as np
 from regreport.advice.analysis import Analysis
 from regreport.checks.base import check_named
 from regreport.checks.evidence import why_no_residuals
-from regreport.checks.layers import inner_range, layer, smoother
+from regreport.checks.layers import group_means, inner_range, layer, smoother
 from regreport.checks.scatter import POINTS, Scatter
 from regreport.design.batches import Batch
 from regreport.engine.sampling import sampled_positions
@@ -153,6 +153,29 @@ def roc(errors: EventErrors) -> Plot:
     )
 
 
+def class_calibration(classes: Sequence[str], batch: Batch, chances: Array) -> Plot:
+    weights, layers = batch.weights_or_ones, []
+    commonest = np.argsort(-np.bincount(batch.y.astype(np.intp), weights, len(classes)), kind="stable")
+    for k in sorted(commonest[:_LABELLED_PATHS].tolist()):
+        means = group_means(chances[k], batch.y == k, weights)
+        layers.append(layer("line" if len(means[0]) > 1 else "marks", *means, name=classes[k]))
+    top = max(float(value or 0) for each in layers for value in (*each.x, *each.y))
+    reading = (
+        "Each line follows one class through groups of rows. On the dashed line, predictions come true as often as "
+        "they say."
+    )
+    guide = layer("guide", [0, top], [0, top], tone="muted")
+    return Plot(
+        "classes",
+        "fit",
+        "Calibration of each class",
+        reading,
+        "Predicted probability",
+        "Observed rate",
+        (guide, *layers),
+    )
+
+
 def report_plots(analysis: Analysis, coefficients: Sequence[Coefficient]) -> Iterator[Plot | None]:
     frame, evidence, tuned, (trainer, params) = analysis.frame, analysis.evidence, analysis.tuned, analysis.reported
     options, family, response = frame.spec.options, frame.family, frame.spec.response
@@ -163,6 +186,9 @@ def report_plots(analysis: Analysis, coefficients: Sequence[Coefficient]) -> Ite
         batch = Batch(trainer.design.encoding.matrix(rows), rows)
         predicted = family.mean(trainer.parameters.eta(batch, params), trainer.bias(params[:, None]))
         yield actual_by_predicted(response.predicted_name, batch.observed, predicted, not options.no_row_data)
+    elif family.predicts == "class":
+        batch = Batch(trainer.design.encoding.matrix(frame.sample), frame.sample)
+        yield class_calibration(response.classes, batch, family.mean(trainer.parameters.eta(batch, params)))
     elif isinstance(errors := _training_errors(analysis), EventErrors):
         yield roc(errors)
     if tuned and len(tuned.path) > 1:

@@ -1,14 +1,16 @@
 """Each coefficient as a sentence in the data's own units. The wording is associational, never causal."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from regreport.design.encoding import Encoding
-from regreport.design.expressions import LOG_BASES, evaluate
+from regreport.design.expressions import CONDITIONS, LOG_BASES, evaluate
+from regreport.design.formula import text_of
 from regreport.estimators.frame import ModelFrame
+from regreport.families.parameters import Parameters
 from regreport.families.phrases import chance_phrase
 from regreport.inference.identification import Confounded
 from regreport.results.model import Variable
@@ -17,27 +19,27 @@ from regreport.wording import exact, listed, number
 
 
 def with_sentences(
-    frame: ModelFrame, encoding: Encoding, coefficients: Sequence[Coefficient], tangled: Sequence[Confounded]
+    frame: ModelFrame, parameters: Parameters, coefficients: Sequence[Coefficient], tangled: Sequence[Confounded]
 ) -> list[Coefficient]:
-    found = {c.name: c.estimate for c in coefficients if c.estimate is not None}
-    # Where a coefficient has no ratio to put it in words with, its average effect on the chance serves.
-    points = {} if frame.family.ratio else {c.name: c.marginal_effect for c in coefficients}
-    texts = dict(
-        zip(
-            encoding.names,
-            _sentences(frame, encoding, [found.get(n, np.nan) for n in encoding.names], points),
-            strict=True,
-        )
-    )
-    for each in tangled:
-        columns = sorted(each.columns)
-        others = listed(dict.fromkeys(encoding.term_of[j] for j in columns), 3)
-        for j in encoding.spans[each.category]:
-            texts[encoding.names[j]] = (
-                texts[encoding.names[j]] and f"Read this with {others}, which it overlaps exactly."
-            )
-        texts |= {encoding.names[j]: confounded_sentence(encoding, each, encoding.term_of[j]) for j in columns}
-    return [msgspec.structs.replace(c, sentence=texts[c.name]) for c in coefficients]
+    encoding, places = parameters.encoding, {name: j for j, name in enumerate(parameters.names)}
+    fixed = _fixed_readings(encoding, tangled)
+
+    def reading(c: Coefficient) -> str | None:
+        column, equation = parameters.column_of[places[c.name]], parameters.equation_of[places[c.name]]
+        if c.estimate is None:
+            return None
+        if not column:
+            return f"The model puts {frame.family.modelled(equation)} at {number(c.estimate)}{_origin(encoding)}."
+        if not c.estimate or column in fixed:
+            return fixed[column] if c.estimate else "The model gives this no weight."
+        change, size = _change(frame, encoding.variables[c.term], column - encoding.spans[c.term].start)
+        outcome = frame.family.outcome(c.estimate * size, equation)
+        # Where a coefficient has no ratio to put it in words with, its average effect on the chance serves.
+        if c.marginal_effect and not frame.family.ratio:
+            outcome = f"{chance_phrase(frame.spec.response, c.marginal_effect * size / 100)} on average"
+        return f"{change} goes with {outcome}{', the other predictors held equal' * (len(encoding.terms) > 1)}."
+
+    return [msgspec.structs.replace(c, sentence=reading(c)) for c in coefficients]
 
 
 def confounded_sentence(encoding: Encoding, found: Confounded, subject: str) -> str:
@@ -50,61 +52,49 @@ def confounded_sentence(encoding: Encoding, found: Confounded, subject: str) -> 
     )
 
 
-def _sentences(
-    frame: ModelFrame, encoding: Encoding, estimates: list[float], points: Mapping[str, float | None]
-) -> list[str | None]:
-    """One for each column of the encoding; None where there is no estimate."""
-    sources = {term.name: encoding.sources(term) for term in encoding.terms}
+def _fixed_readings(encoding: Encoding, tangled: Sequence[Confounded]) -> dict[int, str]:
+    """What is said of the columns that cannot change on their own, whatever their estimates."""
     users: dict[str, list[str]] = {}
-    for name, columns in sources.items():
-        for column in columns:
-            users.setdefault(column, []).append(name)
-    held = ", the other predictors held equal" if len(encoding.terms) > 1 else ""
-    found: list[str | None] = [_intercept(frame, encoding, estimates[0])]
     for term in encoding.terms:
-        related = list(
-            dict.fromkeys(
-                other for column in sorted(sources[term.name]) for other in users[column] if other != term.name
+        for column in encoding.sources(term):
+            users.setdefault(column, []).append(term.name)
+    found: dict[int, str] = {}
+    for term in encoding.terms:
+        related = {
+            other: None for name in sorted(encoding.sources(term)) for other in users[name] if other != term.name
+        }
+        variable, span = encoding.sole_variable(term), encoding.spans[term.name]
+        if variable is None and term.full:
+            others = listed(name for name in term.variables if name not in term.full)
+            text = f"The {f'link with {others}' if others else 'baseline'} within this level of {listed(term.full)}."
+        elif variable is None:
+            text = (
+                f"How the link with one of {listed(term.variables)} shifts with the "
+                f"other{'s' * (len(term.variables) > 2)}."
             )
-        )
-        variable = encoding.sole_variable(term)
-        for position, j in enumerate(encoding.spans[term.name]):
-            estimate = estimates[j]
-            if estimate == 0:
-                found.append("The model gives this no weight.")
-            elif variable is None and term.full:
-                others = listed(name for name in term.variables if name not in term.full)
-                what = f"link with {others}" if others else "baseline"
-                found.append(f"The {what} within this level of {listed(term.full)}.")
-            elif variable is None:
-                found.append(
-                    f"How the link with one of {listed(term.variables)} shifts with "
-                    f"the other{'s' * (len(term.variables) > 2)}."
-                )
-            elif related or not (variable.levels or encoding.sole_number(term)):
-                found.append(
-                    f"Read this with {listed(related, 3) or 'the other powers'}: they cannot change one at a time."
-                )
-            elif term.full:
-                found.append(f"The baseline where {variable.name} is {(variable.levels or ())[position]}.")
-            else:
-                change, size = _change(frame, variable, position)
-                outcome = frame.family.outcome(estimate * size)
-                if effect := points.get(encoding.names[j]):
-                    outcome = f"{chance_phrase(frame.spec.response, effect * size / 100)} on average"
-                found.append(f"{change} goes with {outcome}{held}.")
-    return [None if np.isnan(estimate) else text for text, estimate in zip(found, estimates, strict=True)]
+        elif related or not (variable.levels or encoding.sole_number(term)):
+            rest = f"the other {'parts of the spline' if variable.knots else 'powers'}"
+            text = f"Read this with {listed(related, 3) or rest}: they cannot change one at a time."
+        else:
+            levels = zip(span, variable.levels or (), strict=False) if term.full else ()
+            found |= {j: f"The baseline where {variable.name} is {level}." for j, level in levels}
+            continue
+        found |= dict.fromkeys(span, text)
+    for each in tangled:
+        others = listed(dict.fromkeys(encoding.term_of[j] for j in sorted(each.columns)), 3)
+        found |= dict.fromkeys(encoding.spans[each.category], f"Read this with {others}, which it overlaps exactly.")
+        found |= {j: confounded_sentence(encoding, each, encoding.term_of[j]) for j in each.columns}
+    return found
 
 
-def _intercept(frame: ModelFrame, encoding: Encoding, estimate: float) -> str:
+def _origin(encoding: Encoding) -> str:
     numbers = (
         "every number is 0"
-        if all(v.expression.op == "column" for v in encoding.variables.values())
+        if all(v.expression.op == "column" and not v.knots for v in encoding.variables.values())
         else "every numeric term is 0"
     )
     parts = {"every category is at its reference" if v.levels else numbers for v in encoding.variables.values()}
-    where = f" where {' and '.join(sorted(parts, reverse=True))}" if parts else ""
-    return f"The model puts {frame.family.modelled()} at {number(estimate)}{where}."
+    return f" where {' and '.join(sorted(parts, reverse=True))}" if parts else ""
 
 
 def _change(frame: ModelFrame, variable: Variable, position: int) -> tuple[str, float]:
@@ -114,6 +104,10 @@ def _change(frame: ModelFrame, variable: Variable, position: int) -> tuple[str, 
     expression = variable.expression
     if expression.op in LOG_BASES and expression.op != "log1p" and expression.args[0].op == "column":
         return f"1% more {expression.args[0].column}", math.log(1.01, LOG_BASES[expression.op])
+    if expression.op in CONDITIONS:
+        return f"{text_of(expression)} being true rather than false", 1.0
+    if expression.op == "scale":
+        return f"One standard deviation more of {text_of(expression.args[0])}", 1.0
     info = frame.spec.table.columns.get(expression.column)
     if info and info.kind == "date":
         return f"One day later in {variable.name}", 1.0

@@ -112,7 +112,8 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
     else:
         useful = (held.log_loss or 0) < (baseline.log_loss or 0)
         text = (
-            f"On held-out rows the AUC is {number(held.auc, 3)}, and the log loss {number(held.log_loss, 3)} against "
+            f"On held-out rows the {'' if held.auc is None else f'AUC is {number(held.auc, 3)}, and the '}log loss "
+            f"{'is ' * (held.auc is None)}{number(held.log_loss, 3)} against "
             f"{number(baseline.log_loss, 3)} for the base rate. The model is right {percent(held.accuracy)} of the "
             f"time, against {percent(baseline.accuracy)} for always guessing the same."
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from regreport.families.base import Family
 
-FamilyName = Literal["linear", "logistic", "probit", "poisson", "negative-binomial", "gamma"]
+FamilyName = Literal["linear", "logistic", "probit", "poisson", "negative-binomial", "gamma", "ordinal", "multinomial"]
 
 
 def family_named(name: str) -> "type[Family]":

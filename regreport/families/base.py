@@ -27,7 +27,8 @@ class Family(ABC):
     """`y` is the response and `eta` the linear predictor. The last axis of each runs over the rows."""
 
     name: ClassVar[str]
-    predicts: ClassVar[Literal["number", "event"]]
+    predicts: ClassVar[Literal["number", "event", "class"]]
+    ordered: ClassVar[bool] = False
     # Those that methods can be ranked by, the usual one first.
     metrics: ClassVar[tuple[str, ...]]
     # The ids of its checks, in the report's order.

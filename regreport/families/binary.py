@@ -30,7 +30,7 @@ class Binary(Family):
 
     @property
     def event(self) -> str:
-        return f"{self.response.target} being {self.response.classes[1]}"
+        return f"{self.response.name} being {self.response.classes[1]}"
 
     def modelled(self, equation: int = 0) -> str:
         return f"the {self.effect_scale} of {self.event}"

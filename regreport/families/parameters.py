@@ -1,6 +1,8 @@
 """How a family's parameters meet the columns of the design matrix."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,38 @@ class Parameters:
     """One for each column. Where `params` is a matrix, each of its columns is a model."""
 
     encoding: Encoding
+
+    @cached_property
+    def column_of(self) -> Array:
+        return np.arange(self.encoding.width)
+
+    @cached_property
+    def equation_of(self) -> Array:
+        return np.zeros(self.size, int)
+
+    @property
+    def size(self) -> int:
+        return len(self.column_of)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.encoding.names
+
+    def of(self, columns: Array | range) -> Array:
+        """The parameters of these columns, in order."""
+        return np.flatnonzero(np.isin(self.column_of, columns))
+
+    def listed(self, columns: Array) -> Array:
+        """The same, in the report's order."""
+        return self.of(columns)
+
+    def span(self, term: str) -> slice:
+        columns = self.encoding.spans[term]
+        return slice(*np.searchsorted(self.column_of, [columns.start, columns.stop]))
+
+    def converted(self, params: Array, convert: Callable[[Array], Array]) -> Array:
+        """The parameters after a change to the coefficients of the columns."""
+        return convert(params)
 
     def linear(self, x: Matrix, params: Array) -> Array:
         """The linear predictors without any offset, with the models first and the rows last."""

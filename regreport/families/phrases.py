@@ -33,11 +33,9 @@ def ratio_phrase(log_ratio: float, noun: str, article: str = "") -> str:
 
 
 def event_note(response: Response) -> str:
-    return (
-        f"The event is {response.target} = {response.classes[1]}, against {response.classes[0]}. --event changes that."
-    )
+    return f"The event is {response.name} = {response.classes[1]}, against {response.classes[0]}. --event changes that."
 
 
 def chance_phrase(response: Response, change: float) -> str:
-    chance = f"a chance of {response.target} being {response.classes[1]}"
+    chance = f"a chance of {response.name} being {response.classes[1]}"
     return f"{chance} that is {number(100 * abs(change), 3)} points {direction(change)}"

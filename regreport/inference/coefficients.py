@@ -60,9 +60,10 @@ def _coefficients(
         effects = marginal_effects(family, encoding, params, frame.sample)
         columns["marginal_effect"] = np.where(np.isnan(values), np.nan, 100 * effects)
     figures: list[dict[str, Any]] = [{key: c[j] for key, c in columns.items()} for j in range(len(values))]
+    parameters = trainer.parameters
     return [
-        as_read_back(Coefficient(encoding.names[j], encoding.term_of[j], **figures[j]))
-        for j in trainer.all_columns.tolist()
+        as_read_back(Coefficient(parameters.names[j], encoding.term_of[parameters.column_of[j]], **figures[j]))
+        for j in parameters.listed(trainer.all_columns).tolist()
     ]
 
 

@@ -53,7 +53,7 @@ class Slopes:
         return two_sided(self.estimate / self.std_error, self.df)
 
 
-def material_changes(before: Slopes, after: Slopes, alpha: float) -> dict[int, ChangeKind]:
+def material_changes(before: Slopes, after: Slopes, alpha: float, slopes: Array) -> dict[int, ChangeKind]:
     """The slopes whose story changes. A p-value that is merely nudged across alpha does not count."""
     was, now = before.p_value < alpha, after.p_value < alpha
     moved = np.abs(after.estimate - before.estimate)
@@ -64,7 +64,7 @@ def material_changes(before: Slopes, after: Slopes, alpha: float) -> dict[int, C
         "significance": (was != now) & (jump >= 1.5),
         "sign": (was | now) & (before.estimate * after.estimate < 0),
     }
-    found = {int(j): kind for kind, flags in kinds.items() for j in np.flatnonzero(flags) if j}
+    found = {int(j): kind for kind, flags in kinds.items() for j in slopes[flags[slopes]]}
     return dict(sorted(found.items(), key=lambda item: -np.nan_to_num(jump[item[0]])))
 
 

@@ -19,7 +19,7 @@ def effect_scales(trainer: Trainer) -> Array:
         spreads = np.linalg.norm(triangle.r[1:, :-1] @ to_raw, axis=0) / np.sqrt(triangle.weight)
     sample_size = np.sqrt(triangle.n / (triangle.n - 1))
     scales = spreads * (1 / triangle.spreads[-1] if trainer.family.least_squares else sample_size)
-    return np.concatenate([[np.nan], scales[1:]])
+    return np.concatenate([[np.nan], scales[1:]])[trainer.parameters.column_of]
 
 
 def marginal_effects(family: Family, encoding: Encoding, params: Array, sample: Block) -> Array:

@@ -32,7 +32,7 @@ def untested_statistics(trainer: Trainer, params: Array, deviance: float | None 
 
 
 def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistics:
-    trainer, rank, intercept = fit.trainer, fit.solution.rank, int(fit.solution.has_intercept)
+    trainer, rank, intercept = fit.trainer, fit.solution.rank, fit.solution.rank - len(fit.slopes)
     deviance = 0.0 if fit.perfect else fit.deviance
     basic = untested_statistics(trainer, fit.params, deviance)
     log_likelihood = basic.log_likelihood or trainer.log_likelihood(fit.params, deviance)
@@ -45,7 +45,7 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         "aic": 2 * counted - 2 * log_likelihood,
         "bic": np.log(fit.n) * counted - 2 * log_likelihood,
     }
-    slopes = fit.solution.columns[intercept:]
+    slopes = fit.slopes
     testable = len(slopes) and not len(frame.cluster_columns(fit.encoding))
     overall = wald(fit, cov, slopes, slopes[:0]) if testable else (np.nan, np.nan)
     if basic.r2 is not None:
@@ -53,7 +53,7 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         figures |= {"adj_r2": adjusted, "sigma": np.sqrt(fit.dispersion)}
     else:
         figures["dispersion"] = fit.pearson if fit.family.predicts == "number" else None
-        (best,) = trainer.goodness(fit.solution.columns, [])
+        (best,) = trainer.goodness(fit.design_solution.columns, [])
         ratio = likelihood_ratio(fit, trainer.null_deviance - best.deviance, len(slopes)) if len(slopes) else overall
         if fit.df:
             overall = ratio if cov.kind == "classical" else overall

@@ -37,6 +37,8 @@ def confounded(encoding: Encoding, solution: Solution, asked: Array) -> list[Con
 
 
 def untestable(frame: ModelFrame, fit: Fit) -> Array:
-    """The columns that are confounded, and those that tell the clusters apart, each of which rests on one."""
-    found = confounded(fit.encoding, fit.solution, fit.trainer.all_columns)
-    return np.union1d(frame.cluster_columns(fit.encoding), [j for each in found for j in each.columns]).astype(int)
+    """The parameters of columns that are confounded, or that tell the clusters apart and so rest on one each."""
+    found = confounded(fit.encoding, fit.design_solution, fit.trainer.all_columns)
+    return fit.parameters.of(
+        np.union1d(frame.cluster_columns(fit.encoding), [j for each in found for j in each.columns])
+    )

@@ -14,6 +14,7 @@ from regreport.engine.table import Block
 from regreport.estimators.fit import Fit
 from regreport.estimators.orthonormal import Orthonormal
 from regreport.families.base import Family
+from regreport.families.classes import Equations
 from regreport.families.parameters import Parameters
 
 # A row with less than this left below a leverage of 1 is fitted exactly whatever its value.
@@ -38,27 +39,36 @@ class Residuals:
 
     @staticmethod
     def of(fit: Fit) -> "Residuals":
-        triangle, centred = fit.trainer.triangle, fit.solution.has_intercept
-        spread = np.linalg.norm(triangle.r[int(centred) :, 1:-1] @ fit.params[1:]) / np.sqrt(triangle.weight)
-        return Residuals(
+        triangle, centred, classes = fit.trainer.triangle, fit.solution.has_intercept, fit.family.predicts == "class"
+        params = np.zeros(fit.encoding.width) if classes else fit.params
+        spread = np.linalg.norm(triangle.r[int(centred) :, 1:-1] @ params[1:]) / np.sqrt(triangle.weight)
+        return (ClassResiduals if classes else Residuals)(
             family=fit.family,
             parameters=fit.trainer.parameters,
             params=fit.params,
             orthonormal=fit.orthonormal,
             sigma=np.sqrt(fit.dispersion) or 1.0,
             rank=max(fit.solution.rank, 1),
-            eta_centre=float(triangle.means[:-1] @ fit.params) if centred else 0.0,
+            eta_centre=float(triangle.means[:-1] @ params) if centred else 0.0,
             eta_scale=float(spread) or 1.0,
         )
 
+    def _weighted(self, batch: Batch, eta: Array) -> tuple[Matrix, Array | None, Array]:
+        """The rows in orthonormal columns, the roots of their weights in the fit, and their Pearson residuals."""
+        information, scores = self.family.working(batch.y, eta)
+        if batch.weights is None and self.family.least_squares:
+            return self.orthonormal.rows(batch.x, None), None, scores
+        root_weights = np.sqrt(information * batch.weights_or_ones)
+        return self.orthonormal.rows(batch.x, root_weights), root_weights, scores / information * root_weights
+
+    def left_out(self, rows: "Rows") -> Array:
+        """Each row's linear predictor without the row itself: exact for least squares, and else one Newton step."""
+        shift: Array = rows.leverage * rows.deleted * self.sigma
+        return rows.eta - (shift if rows.root_weights is None else shift / rows.root_weights)
+
     def __call__(self, batch: Batch) -> "Rows":
         eta = self.parameters.eta(batch, self.params)
-        information, scores = self.family.working(batch.y, eta)
-        root_weights, pearson = None, scores
-        if batch.weights is not None or not self.family.least_squares:
-            root_weights = np.sqrt(information * batch.weights_or_ones)
-            pearson = scores / information * root_weights
-        q = self.orthonormal.rows(batch.x, root_weights)
+        q, root_weights, pearson = self._weighted(batch, eta)
         leverage = self.orthonormal.inner(q, q)
         free = leverage < 1 - _ROOM
         errors = np.where(free, pearson / self.sigma, 0.0)
@@ -67,6 +77,22 @@ class Residuals:
 
     def on(self, block: Block) -> "Rows":
         return self(Batch(self.parameters.encoding.matrix(block), block))
+
+
+class ClassResiduals(Residuals):
+    """A row counts as a trial of its own class against the rest, which has its true score and one leverage."""
+
+    parameters: Equations
+
+    def _weighted(self, batch: Batch, eta: Array) -> tuple[Matrix, Array | None, Array]:
+        deviances, scores = self.family.deviances_and_scores(batch.y, eta)
+        pearson, root = np.sqrt(np.expm1(np.clip(deviances / 2, 1e-30, 300))), np.sqrt(batch.weights_or_ones)
+        q = self.parameters.rows(batch.x, scores * (root / pearson)) @ self.orthonormal.root
+        return Matrix(q, None, np.arange(q.shape[1])), None, pearson * root
+
+    def left_out(self, rows: "Rows") -> Array:
+        pulls = self.orthonormal.root @ (rows.q.dense.T * rows.deleted)
+        return rows.eta - self.parameters.each_row(rows.batch.x, pulls)
 
 
 @dataclass(frozen=True)
@@ -89,14 +115,8 @@ class Rows:
         offset = 0.0 if self.batch.offset is None else self.batch.offset
         return (self.eta - offset - self.model.eta_centre) / self.model.eta_scale
 
-    @property
-    def left_out(self) -> Array:
-        """The linear predictor without the row itself: exact for least squares, and else one Newton step."""
-        shift: Array = self.leverage * self.deleted * self.model.sigma
-        return self.eta - (shift if self.root_weights is None else shift / self.root_weights)
-
     def block(self) -> Block:
-        added = {FIT: self.eta, RESIDUAL: self.errors, LEVERAGE: self.leverage}
+        added = {FIT: np.atleast_2d(self.eta)[0], RESIDUAL: self.errors, LEVERAGE: self.leverage}
         added[COOK] = self.deleted**2 * self.leverage / self.model.rank
         return replace(self.batch.block, columns={**self.batch.block.columns, **added})
 

@@ -15,7 +15,7 @@ from regreport.results.report import Term
 
 @dataclass(frozen=True)
 class Estimates:
-    """One value for each column of the encoding, in the data's own units; NaN for an aliased column."""
+    """One value for each parameter, in the data's own units; NaN for an aliased one."""
 
     estimate: Array
     std_error: Array
@@ -28,8 +28,8 @@ class Estimates:
 def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
     from statsmodels.regression.linear_model import OLS
 
-    solution, centre = fit.solution, fit.encoding.centre
-    columns, table = solution.columns, np.full((6, len(centre)), np.nan)
+    solution, size = fit.solution, fit.parameters.size
+    columns, table = solution.columns, np.full((6, size), np.nan)
     if not solution.rank:
         return Estimates(*table)
     lengths = np.linalg.norm(solution.r, axis=0)
@@ -44,7 +44,7 @@ def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
     # The rows stand for many more. Robust errors bring their own degrees of freedom, and need no others.
     model.df_resid, model.df_model = cov.df or fit.df_resid, solution.rank
     results = model.fit()
-    contrasts = fit.own_units(np.eye(len(centre))[:, columns] / lengths)[columns]
+    contrasts = fit.own_units(np.eye(size)[:, columns] / lengths)[columns]
     scaled_root = cov.root[columns] * lengths[:, None]
     robust = None if cov.kind == "classical" else scaled_root @ scaled_root.T
     test = results.t_test((contrasts, -shift), cov_p=robust, use_t=cov.df is not None)
@@ -77,7 +77,7 @@ def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float
 def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:
     """Type II: each term is tested after all others but those that contain it."""
     contains = fit.encoding.subterms
-    own = {term: fit.term_columns(term) for term in contains}
+    own = {term: fit.term_parameters(term) for term in contains}
     above = {term: np.zeros(0, int) for term in contains}
     for term, smaller in contains.items():
         for subterm in smaller:
@@ -94,7 +94,7 @@ def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:
             term,
             len(columns),
             *tests.get(term, (np.nan, np.nan)),
-            np.exp(log_gvif(fit, columns)) if len(columns) else None,
+            np.exp(log_gvif(fit, fit.term_columns(term))) if len(columns) else None,
         )
         for term, columns in own.items()
     ]
@@ -103,9 +103,9 @@ def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:
 def _likelihood_ratios(
     fit: Fit, trainer: MaximumLikelihood, terms: list[tuple[Array, Array]]
 ) -> list[tuple[float, float]]:
-    columns = fit.solution.columns
-    larger = [np.setdiff1d(columns, above) for _, above in terms]
-    smaller = [np.setdiff1d(kept, own) for kept, (own, _) in zip(larger, terms, strict=True)]
+    columns, column_of = fit.design_solution.columns, fit.parameters.column_of
+    larger = [np.setdiff1d(columns, column_of[above]) for _, above in terms]
+    smaller = [np.setdiff1d(kept, column_of[own]) for kept, (own, _) in zip(larger, terms, strict=True)]
     deviances = trainer.deviances(columns, smaller)
     gains = [deviance - trainer.maximum(kept).deviance for deviance, kept in zip(deviances, larger, strict=True)]
     return [likelihood_ratio(fit, gain, len(own)) for gain, (own, _) in zip(gains, terms, strict=True)]
@@ -127,7 +127,7 @@ def log_gvif(fit: Fit, columns: Array) -> float:
 
     Fox and Monette (1992).
     """
-    solution = fit.solution
+    solution = fit.design_solution
     alone = solution.r[int(solution.has_intercept) :, np.searchsorted(solution.columns, columns)]
     logs = (np.log(np.abs(np.diag(upper_factor(part)))).sum() for part in (alone, solution.root[columns].T))
     return float(2 * sum(logs))

@@ -148,7 +148,9 @@ def _arrow_chunks(schema: Any, batches: Iterable[Any], part: int, request: Reque
     def chunk(batch: Any, index: int) -> Chunk:
         columns = {name: _raw_column(batch[j], name in request.as_text) for j, name in enumerate(names)}
         text = [_as_text(column) for column in batch.columns] if request.verbatim else ()
-        return Chunk(RawBlock((part, index), np.arange(len(batch), dtype=np.int32), columns, text), heading, len(batch))
+        ordered = ((name, batch[j]) for j, name in enumerate(names) if name in categories and batch[j].type.ordered)
+        noted = replace(heading, orders={name: tuple(_as_text(c.dictionary).to_pylist()) for name, c in ordered})
+        return Chunk(RawBlock((part, index), np.arange(len(batch), dtype=np.int32), columns, text), noted, len(batch))
 
     for index, batch in enumerate(batches):
         yield partial(chunk, batch, index)

@@ -63,6 +63,7 @@ class Heading:
     marks: frozenset[Mark] = frozenset()
     plain_mark: Mark | None = "."
     categories: frozenset[str] = frozenset()
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
 
 

@@ -93,7 +93,11 @@ def _attempt(
     nameless, quote = unnamed(heading), not request.options.no_row_data
     columns = {
         name: described(
-            replace(plan.info, unnamed=name in nameless), profiles.get(name, Profile()), rows, origin, quote
+            replace(plan.info, unnamed=name in nameless, order=heading.orders.get(name, ())),
+            profiles.get(name, Profile()),
+            rows,
+            origin,
+            quote,
         )
         for name, plan in plans.items()
         if name in needed

@@ -37,6 +37,8 @@ _TESTS = {
     "pearson": "Pearson χ² / df",
     "dean_lawless": "Dean–Lawless z",
     "zero_count": "Zeros, z",
+    "score": "Score χ²",
+    "neighbours": "Neighbours, χ²",
     "largest_vif": "Largest VIF",
     "largest_cooks_d": "Largest Cook's distance",
     "largest_studentized": "Largest studentized residual",
@@ -90,7 +92,12 @@ def _tiles(report: Report) -> list[Tile]:
     if held and baseline and held.rmse is not None:
         tiles.append(Tile("Held-out error", number(held.rmse), f"RMSE; baseline {number(baseline.rmse)}"))
     elif held and baseline:
-        tiles.append(Tile("Held-out AUC", number(held.auc, 3), "0.5 is guessing, 1 is perfect"))
+        if held.auc is None:
+            tiles.append(
+                Tile("Held-out log loss", number(held.log_loss, 3), f"baseline {number(baseline.log_loss, 3)}")
+            )
+        else:
+            tiles.append(Tile("Held-out AUC", number(held.auc, 3), "0.5 is guessing, 1 is perfect"))
         tiles.append(Tile("Held-out accuracy", percent(held.accuracy), f"baseline {percent(baseline.accuracy)}"))
     statuses = ["handled" if check.handled else check.status for check in report.checks]
     others = [f"{statuses.count(s)} {s}" for s in ("fail", "warn", "handled", "skipped") if s in statuses]
@@ -276,16 +283,12 @@ def _validation_items(report: Report) -> list[Item]:
     items: list[Item] = [Paragraph(about), common.metrics_table([(name, m) for name, m in parts.items() if m])]
     held = validation.held_out
     if held and (c := held.confusion):
-        event, other = report.model.event, report.model.non_event
-        counts = ((event, c.true_positive, c.false_negative), (other, c.false_positive, c.true_negative))
-        rows = [(f"Actually {name}", f"{a:,.0f}", f"{b:,.0f}") for name, a, b in counts]
+        counts = ((c.true_positive, c.false_negative), (c.false_positive, c.true_negative))
+        labels = (report.model.event or "", report.model.non_event or "")
+        items.append(_confusion(labels, counts, f"At a threshold of {report.model.threshold:g}"))
+    elif held and held.confusion_table:
         items.append(
-            Table(
-                ("Held-out rows", f"Predicted {event}", f"Predicted {other}"),
-                rows,
-                "lrr",
-                f"At a threshold of {report.model.threshold:g}",
-            )
+            _confusion(report.model.classes or (), held.confusion_table, "With each row given its likeliest class")
         )
     if validation.spread:
         shown = "test" if validation.test else "validation"
@@ -306,6 +309,11 @@ def _validation_items(report: Report) -> list[Item]:
             )
         )
     return items
+
+
+def _confusion(labels: Sequence[str], counts: Sequence[Sequence[float]], title: str) -> Table:
+    rows = [(f"Actually {label}", *(f"{n:,.0f}" for n in row)) for label, row in zip(labels, counts, strict=True)]
+    return Table(("Held-out rows", *(f"Predicted {label}" for label in labels)), rows, "l" + "r" * len(labels), title)
 
 
 def _check_cards(report: Report) -> list[Card]:
@@ -335,8 +343,8 @@ def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> C
         items.append(
             Detail("Tests", [Table(("Test", "Statistic", "p"), main, "lrr")], unfolded=bool(_plots(report, check.id)))
         )
-    if each := [(name.removeprefix("curvature[")[:-1], *tests[name]) for name in tests if "[" in name]:
-        items.append(Detail("Curvature in each predictor", [Table(("Predictor", "Statistic", "p"), each, "lrr")]))
+    if each := [(name.partition("[")[2][:-1], *tests[name]) for name in tests if "[" in name]:
+        items.append(Detail("The test for each predictor", [Table(("Predictor", "Statistic", "p"), each, "lrr")]))
     after: list[Item] = [Findings(tried)] if tried else []
     if check.id == "influence" and report.influence:
         rows = [

@@ -7,7 +7,10 @@ import msgspec
 
 from regreport.results.base import Number, Value
 
-Operation = Literal["column", "number", "+", "-", "*", "/", "**", "log", "log1p", "log2", "log10", "sqrt", "exp"]
+Operation = Literal[
+    "column", "number", "+", "-", "*", "/", "**", "log", "log1p", "log2", "log10", "sqrt", "exp", "scale",
+    "<", "<=", ">", ">=", "==", "!=", "&", "|", "is", "is not",
+]  # fmt: skip
 
 
 class Expression(Value, frozen=True, omit_defaults=True):
@@ -17,15 +20,31 @@ class Expression(Value, frozen=True, omit_defaults=True):
     args: "tuple[Expression, ...]" = ()
     column: str = ""
     value: float = 0.0
+    # What `is` compares its column with.
+    level: str = ""
+    # What `scale` divides by, after taking away `value`.
+    spread: float = 1.0
+
+    @property
+    def nodes(self) -> "tuple[Expression, ...]":
+        return (self, *(node for arg in self.args for node in arg.nodes))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        found = (self.column,) if self.op == "column" else (name for arg in self.args for name in arg.columns)
-        return tuple(dict.fromkeys(found))
+        return tuple(dict.fromkeys(node.column for node in self.nodes if node.column))
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """The columns that it takes as they are, and not by their levels."""
+        return tuple(node.column for node in self.nodes if node.op == "column")
+
+    @property
+    def level_tests(self) -> "tuple[Expression, ...]":
+        return tuple(node for node in self.nodes if node.op in ("is", "is not"))
 
 
 class Variable(Value, frozen=True):
-    """A number with its first `degree` powers, or a category whose first level is the reference."""
+    """A number, its first `degree` powers, its natural spline, or a category whose first level is the reference."""
 
     name: str
     expression: Expression
@@ -33,6 +52,9 @@ class Variable(Value, frozen=True):
     degree: int = 1
     # What the powers are taken from, where those of the values themselves could not be told apart.
     origin: float = 0.0
+    # A spline has this many columns, and one knot more with the two at the ends.
+    df: int = 0
+    knots: tuple[float, ...] | None = None
 
 
 class TermSpec(Value, frozen=True):
@@ -60,6 +82,8 @@ class Input(Value, frozen=True):
 class Predictor(Value, frozen=True):
     """The linear predictor is `(x - centre) @ weights`, where x starts with a 1.
 
+    A model of classes has several `weights` for a column, side by side: one for each of its linear predictors.
+
     Its variance is the squared length of `(x - centre) @ covariance_root`, whose rows omit their trailing zeros.
     """
 
@@ -83,7 +107,8 @@ class Predictor(Value, frozen=True):
         variables = {variable.name: variable for variable in self.variables}
         sources = {t.name: {c for name in t.variables for c in variables[name].expression.columns} for t in self.terms}
         uses = Counter(column for columns in sources.values() for column in columns)
-        simple = (t for t in self.terms if len(t.variables) == variables[t.variables[0]].degree == 1 and not t.full)
+        straight = {name for name, variable in variables.items() if variable.degree == 1 and not variable.df}
+        simple = (term for term in self.terms if len(term.variables) == 1 and term.name in straight and not term.full)
         return {term.name for term in simple if all(uses[column] == 1 for column in sources[term.name])}
 
     def full_root(self) -> list[tuple[float, ...]] | None:
@@ -114,3 +139,4 @@ class Model(Value, frozen=True):
     se_reason: str | None = None
     exposure: str | None = None
     effect_scale: str | None = None
+    classes: tuple[str, ...] | None = None

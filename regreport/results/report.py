@@ -173,10 +173,14 @@ class Metrics(Value, frozen=True):
     accuracy: Number = None
     confusion: Confusion | None = None
     deviance: Number = None
+    # By the actual class, and then by the predicted one.
+    confusion_table: tuple[tuple[float, ...], ...] | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
         """The metrics that this kind of model has, though the rows may leave some undefined."""
+        if self.confusion_table:
+            return "log_loss", "brier", "accuracy"
         return next((names for names in _METRIC_SETS if getattr(self, names[0]) is not None), _METRIC_SETS[-1])
 
     @property
@@ -281,4 +285,4 @@ METRIC_LABELS = {
     "deviance": "deviance",
 }
 # The keys for exp(coefficient), each with its _low and _high.
-RATIO_LABELS = {"odds_ratio": "Odds ratio", "rate_ratio": "Rate ratio", "mean_ratio": "Ratio of means"}
+RATIO_LABELS = {"odds_ratio": "Odds ratio", "rate_ratio": "Rate ratio", "mean_ratio": "Mean ratio"}

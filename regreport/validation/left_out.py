@@ -40,7 +40,7 @@ class LeftOut:
         if scoring.family.least_squares:
             own = batch.weights_or_ones
             baseline = (baseline * self.weight - own * batch.y) / (self.weight - own)
-        held_out = scoring.scored(batch, np.array([rows.left_out, baseline]), self.bias, rows.leverage < 1)
+        held_out = scoring.scored(batch, np.array([rows.model.left_out(rows), baseline]), self.bias, rows.leverage < 1)
         train = scoring.scored(batch, rows.eta[None], self.bias[:1])
         assert train
         return LeftOutSums(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regreport.design.learning import with_learnt_bases
 from regreport.errors import InputError
 from regreport.estimators.frame import ModelFrame, model_frame
 from regreport.estimators.training import Trainer
@@ -19,8 +20,8 @@ def splits_for(frame: ModelFrame, pieces: int) -> Scheme:
     spec = frame.spec
     keys = {option: name if option == "time" else spec.levels_key(name) for option, name in spec.steering.items()}
     columns = {option: spec.table.columns[key] for option, key in keys.items()}
-    by_class = frame.family.predicts != "number"
-    return plan_splits(frame.design.blocks, frame.census.n, spec.options, columns, by_class, pieces)
+    classes = len(spec.response.classes) * (frame.family.predicts != "number")
+    return plan_splits(frame.design.blocks, frame.census.n, spec.options, columns, classes, pieces)
 
 
 def training_frame(frame: ModelFrame, scheme: Scheme) -> ModelFrame:
@@ -29,7 +30,7 @@ def training_frame(frame: ModelFrame, scheme: Scheme) -> ModelFrame:
         return frame
     partition = scheme.partitions[0]
     rows = partition.rows(partition.splits[0].roles == TRAIN)
-    return model_frame(frame.spec, frame.family, rows, frame.census.n // 2, "training rows")
+    return model_frame(with_learnt_bases(frame.spec, rows), frame.family, rows, frame.census.n // 2, "training rows")
 
 
 def folds_for(frame: ModelFrame, scheme: Scheme, index: int) -> tuple[Folds, list[Split]]:

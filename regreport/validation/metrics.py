@@ -145,6 +145,36 @@ class EventErrors(Errors):
 
 
 @dataclass(frozen=True)
+class ClassErrors(Errors):
+    squared: Array
+    # For each model, the weight of the rows by their class and then by the likeliest one.
+    confusion: Array
+
+    @staticmethod
+    def of(family: Family, y: Array, eta: Array, weights: Array, rows: Array) -> "ClassErrors":
+        losses, chances, classes = family.losses(y, eta) * weights, family.mean(eta), y.astype(np.intp)
+        size, own = chances.shape[1], chances[:, classes, np.arange(len(y))]
+        cells = (np.bincount(classes * size + likeliest, weights, size**2) for likeliest in chances.argmax(axis=1))
+        return ClassErrors(
+            n=len(y),
+            weight=weights.sum(),
+            loss=losses.sum(axis=1),
+            worst=Worst.of(losses, rows),
+            squared=((chances**2).sum(axis=1) - 2 * own + 1) @ weights,
+            confusion=np.array(list(cells)).reshape(-1, size, size),
+        )
+
+    def metrics(self, model: int = 0) -> Metrics:
+        return Metrics(
+            self.n,
+            log_loss=self.loss[model] / self.weight,
+            brier=self.squared[model] / self.weight,
+            accuracy=np.trace(self.confusion[model]) / self.weight,
+            confusion_table=tuple(map(tuple, self.confusion[model].tolist())),
+        )
+
+
+@dataclass(frozen=True)
 class Scoring:
     """Turns linear predictors into the errors that suit the family. It holds no rows, so it can travel to them."""
 
@@ -161,6 +191,8 @@ class Scoring:
         return Scoring(family, family.parameters(frame.encoding), census.observed_sum / census.weight, rows)
 
     def errors(self, y: Array, eta: Array, bias: Array, weights: Array, rows: Array) -> Errors:
+        if self.family.predicts == "class":
+            return ClassErrors.of(self.family, y, eta, weights, rows)
         if self.family.predicts == "event":
             return EventErrors.of(self.family, y, eta, weights, rows, self.rows <= EXACT_RANK_ROWS)
         deviances = None if self.family.least_squares else self.family.losses(y, eta)

@@ -79,7 +79,7 @@ class _Layout:
 
 
 def plan_splits(
-    blocks: Blocks[Block], n: int, options: Options, columns: dict[str, ColumnInfo], by_class: bool, pieces: int
+    blocks: Blocks[Block], n: int, options: Options, columns: dict[str, ColumnInfo], classes: int, pieces: int
 ) -> Scheme:
     """`columns` holds the columns that options name, under each option's name. The default is cross-validation."""
     units = Units.of(blocks, TIME if options.time else CLUSTER) if options.time or options.cluster else None
@@ -95,7 +95,7 @@ def plan_splits(
         raise InputError(f"The split needs at least {count(parts, noun)}, and the data have {available:,}.")
     if len(layout.splits) * options.repeats > limits.SPLITS:
         raise InputError(f"That makes {len(layout.splits) * options.repeats:,} splits; the limit is {limits.SPLITS:,}.")
-    deal = _unit_dealer(units, layout, pieces) if units else _row_dealer(blocks, layout, pieces, by_class)
+    deal = _unit_dealer(units, layout, pieces) if units else _row_dealer(blocks, layout, pieces, classes)
     partitions = []
     for repeat in range(options.repeats):
         prefix = f"repeat {repeat + 1}, " if options.repeats > 1 else ""
@@ -104,7 +104,7 @@ def plan_splits(
         partitions.append(Partition(dealt, splits, pieces, bool(options.time), repeat))
     description = layout.description + (f", repeated {options.repeats:,} times" if options.repeats > 1 else "")
     if layout.shares is not None:
-        whole = ", keeping each cluster on one side" if units else ", stratified" if by_class else ""
+        whole = ", keeping each cluster on one side" if units else ", stratified" if classes else ""
         description += ", in time order" if options.time else whole
     return Scheme(layout.name, description, tuple(partitions), tuple(_leaks(blocks, layout, options)))
 
@@ -133,9 +133,9 @@ def _leaks(blocks: Blocks[Block], layout: _Layout, options: Options) -> Iterator
 Dealer = Callable[[int], Callable[[Block], Block]]
 
 
-def _row_dealer(blocks: Blocks[Block], layout: _Layout, pieces: int, by_class: bool) -> Dealer:
+def _row_dealer(blocks: Blocks[Block], layout: _Layout, pieces: int, classes: int) -> Dealer:
     given, cuts = layout.given, np.cumsum([] if layout.shares is None else layout.shares[:-1])
-    place = row_placer(blocks, given, len(layout.splits[0].roles) if given else 1, by_class)
+    place = row_placer(blocks, given, len(layout.splits[0].roles) if given else 1, classes)
 
     def dealer(seed: int) -> Callable[[Block], Block]:
         def deal(block: Block) -> Block:

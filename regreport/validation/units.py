@@ -15,14 +15,14 @@ from regreport.validation.permutation import shuffled
 Placer = Callable[[Block, int], tuple[Array, Array]]
 
 
-def row_placer(blocks: Blocks[Block], given: Callable[[Block], Array] | None, parts: int, by_class: bool) -> Placer:
-    """Rows are shuffled within each given part and class, so that every cell gets its share of both classes."""
+def row_placer(blocks: Blocks[Block], given: Callable[[Block], Array] | None, parts: int, classes: int) -> Placer:
+    """Rows are shuffled within each given part and class, so that every cell gets its share of each class."""
 
     def strata(block: Block) -> Array:
         part = given(block) if given else np.zeros(len(block), np.intp)
-        return 2 * part + block.columns[RESPONSE].astype(np.intp) if by_class else part
+        return classes * part + block.columns[RESPONSE].astype(np.intp) if classes else part
 
-    size = parts * (1 + by_class)
+    size = parts * max(classes, 1)
     indexes, counts = zip(*blocks.map(lambda b: (b.index, np.bincount(strata(b), minlength=size))), strict=True)
     totals = np.sum(counts, axis=0)
     starts = dict(zip(indexes, np.cumsum(counts, axis=0) - counts, strict=True))

@@ -1,0 +1,153 @@
+"""A saved model, checked and matched to a new table's names and levels."""
+
+from collections.abc import Callable
+from typing import get_args
+
+import numpy as np
+
+from regreport.commands.scorer import Scorer
+from regreport.design.encoding import Encoding, codes_key, term_width
+from regreport.design.expressions import indicator_key, is_well_formed, with_indicator
+from regreport.design.response import Response, Transform
+from regreport.engine.names import folded, matches
+from regreport.engine.summaries import Array
+from regreport.engine.table import ColumnInfo, Table
+from regreport.errors import InputError, did_you_mean
+from regreport.families import FamilyName, family_named
+from regreport.reading.numbers import plain_text
+from regreport.results.model import Input, Model, Variable
+from regreport.results.report import Report
+from regreport.validation.metrics import Scoring
+from regreport.wording import exact, listed, quoted
+
+
+def inputs_of(model: Model) -> tuple[Input, ...]:
+    """What to read: the model's inputs, then the target and the weights in case they are there too."""
+    response = model.predictor.response
+    labelled = {test.column for test in response.expression.level_tests} | {
+        response.levels and response.expression.column
+    }
+    optional = [Input(name, "categorical" if name in labelled else "numeric") for name in response.expression.columns]
+    return (*optional, *([Input(model.weights, "numeric")] if model.weights else []), *model.predictor.inputs)
+
+
+def check_whole(model: Model) -> None:
+    """Refuse a saved model whose parts do not fit together."""
+    predictor = model.predictor
+    variables, kinds = {v.name: v for v in predictor.variables}, {each.name: each.kind for each in predictor.inputs}
+
+    def is_sound(variable: Variable) -> bool:
+        expression, knots = variable.expression, variable.knots
+        numbers = () if variable.levels else expression.numbers
+        return (
+            is_well_formed(expression)
+            and 1 <= variable.degree <= 100
+            and set() < set(expression.columns) <= set(kinds)
+            and all(kinds[name] != "categorical" for name in numbers)
+            and (variable.levels is None or (len(variable.levels) > 1 and expression.op == "column"))
+            and (
+                knots is None
+                or (
+                    len(knots) == variable.df + 1 > 1
+                    and list(knots) == sorted(knots)
+                    and knots[0] < knots[1]
+                    and knots[-2] < knots[-1]
+                )
+            )
+        )
+
+    if not (
+        model.family in get_args(FamilyName)
+        and (family_named(model.family).predicts == "class") == bool(model.classes)
+        and len(model.classes or "no") > 1
+        and model.classes in (None, predictor.response.levels)
+        and (not model.exposure or kinds.get(model.exposure) == "numeric")
+        and is_well_formed(predictor.response.expression)
+        and all(map(is_sound, predictor.variables))
+        and all(set() < set(term.variables) <= set(variables) for term in predictor.terms)
+        and len({term.name for term in predictor.terms}) == len(predictor.terms)
+    ):
+        raise _damaged()
+    width, root = 1 + sum(term_width(term, variables) for term in predictor.terms), predictor.covariance_root
+    lengths = {len(predictor.centre), len(predictor.means), width if root is None else len(root)}
+    if lengths != {width} or any(len(row) > width for row in root or ()):
+        raise _damaged()
+
+
+def _damaged() -> InputError:
+    return InputError("The saved model is damaged: its parts do not fit together. Make the report again with `fit`.")
+
+
+def _value_key(level: str) -> str:
+    try:
+        return exact(float(level))
+    except ValueError:
+        return level
+
+
+def _lookup(found: ColumnInfo, saved: tuple[str, ...], by_value: bool) -> Array:
+    """Each of the table's levels' place among the saved ones. The extra last entry serves the code for a gap.
+
+    Levels are text, so 3.10 is not 3.1, unless one side stored them as numbers and lost their spelling.
+    """
+
+    def plain(level: str) -> str:
+        return plain_text(level, found.decimal or ".")
+
+    places = np.full(len(found.levels) + 1, -1, np.int16)
+    keys: list[tuple[Callable[[str], str], Callable[[str], str]]] = [(str, str), (folded, folded), (plain, str)]
+    keys += [(lambda level: _value_key(plain(level)), _value_key)] * (by_value or found.by_value)
+    for found_key, saved_key in reversed(keys):
+        known: dict[str, int] = {}
+        for place, key in enumerate(map(saved_key, saved)):
+            known[key] = -1 if key in known else place
+        matched = np.array([*(known.get(found_key(level), -1) for level in found.levels), -1])
+        places[matched >= 0] = matched[matched >= 0]
+    return places
+
+
+def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, Scorer]:
+    model, predictor, header = report.model, report.model.predictor, table.header
+    absent = [each.name for each in predictor.inputs if not matches(each.name, [*header.names, *header.repeated])]
+    if absent:
+        hint = did_you_mean(absent[0], header.names)
+        raise InputError(f"The model needs {listed(map(quoted, absent))}, which the data do not have.{hint}")
+    present = [each.name for each in inputs_of(model) if matches(each.name, [*header.names, *header.repeated])]
+    sources, lookups = {name: header.resolve(name) for name in present}, {}
+    for each in predictor.inputs:
+        if problem := table.columns[sources[each.name]].problem:
+            raise InputError(problem)
+    for variable in (v for v in predictor.variables if v.levels):
+        name, key = sources[variable.expression.column], codes_key(variable)
+        table = table.as_categorical(name, key, most=np.inf)
+        sources[key] = key if key in table.columns else name
+        trained = next(each for each in predictor.inputs if each.name == variable.expression.column)
+        lookups[variable.name] = _lookup(table.columns[sources[key]], variable.levels or (), bool(trained.decimal))
+    for test in (test for v in (predictor.response, *predictor.variables) for test in v.expression.level_tests):
+        if test.column in sources:
+            matched = _lookup(table.columns[sources[test.column]], (test.level,), by_value=False) == 0
+            table, sources[indicator_key(test)] = (
+                with_indicator(table, test, sources[test.column], matched[:-1]),
+                indicator_key(test),
+            )
+    events = None
+    if (outcomes := predictor.response.levels) and predictor.response.expression.column in sources:
+        places = _lookup(table.columns[sources[model.target]], outcomes, by_value=True)
+        events = np.where(places >= 0, places, 0.0 if outcomes[0] == f"not {outcomes[1]}" else np.nan)
+        events[-1] = np.nan
+    transform = None if predictor.bias is None else Transform.of(predictor.response.expression)
+    family = family_named(model.family)(
+        Response(predictor.response, events, transform),
+        model.threshold or 0.5,
+        model.exposure,
+        report.fit.theta or np.inf,
+    )
+    dispersion = report.fit.dispersion if report.fit.sigma is None else report.fit.sigma**2
+    root = None if (rows := predictor.full_root()) is None else np.array(rows)
+    variables, classes = {v.name: v for v in predictor.variables}, len(model.classes or ())
+    encoding = Encoding(variables, predictor.terms, lookups, np.array(predictor.centre), classes)
+    if family.parameters(encoding).size != len(predictor.weights):
+        raise _damaged()
+    centre = predictor.weights[0] if family.least_squares and not transform else 0.0
+    scoring = Scoring(family, family.parameters(encoding), centre, table.rows)
+    return table, Scorer(model, scoring, encoding, sources, root, None if mean_interval else dispersion)
