@@ -88,7 +88,7 @@ def request(seed):
     )
     family = one_of([None] * 6 + list(FAMILY_TARGETS))
     if family:
-        frame["y"] = FAMILY_TARGETS[family](rng, first + one_of([0, 1]) * rng.random(n))
+        frame["y"] = FAMILY_TARGETS[family](rng, first.abs() + one_of([0, 1]) * rng.random(n))
     elif rng.random() < 0.2:
         frame["y"] = frame.y * 10.0 ** one_of([-170, -90, -20, 20, 90])
     if rng.random() < 0.3:

@@ -91,3 +91,8 @@ def all_clear(fit: Fit, p_value: float, fine: str, slight: str) -> str:
     if p_value < 0.05:
         return slight
     return fine + (" With so few rows, only a gross departure would show." if fit.n < 30 else "")
+
+
+def or_penalise(family: Family) -> str:
+    """The end of a piece of advice, for the families that can take it."""
+    return ", or use --method ridge" if family.takes_penalty else ""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regreport.checks.base import Check, Outcome
+from regreport.checks.base import Check, Outcome, or_penalise
 from regreport.checks.evidence import Evidence
 from regreport.estimators.fit import Fit
 from regreport.families.base import Family
@@ -83,7 +83,7 @@ class Collinearity(Check):
             f"{number(largest, 3)}), which makes {'its' if len(high) == 1 else 'their'} standard errors up to "
             f"{number(np.sqrt(largest), 2)} times as large. This blurs single estimates, but not predictions.{exact}"
         )
-        return Outcome(status, summary, "Drop or combine overlapping predictors, or use --method ridge.", tests)
+        return Outcome(status, summary, f"Drop or combine overlapping predictors{or_penalise(fit.family)}.", tests)
 
 
 CHECK = Collinearity()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regreport.checks.base import Check, Outcome
+from regreport.checks.base import Check, Outcome, or_penalise
 from regreport.checks.evidence import Evidence
 from regreport.engine.summaries import Array
 from regreport.families.base import Family
@@ -46,8 +46,9 @@ class Events(Check):
         if status == "pass":
             return Outcome(status, f"{summary} Ten are commonly taken as enough.", tests=tests)
         summary += " With fewer than ten, estimates tend to be too large and p-values unreliable."
-        other = "merge rare classes" if family.predicts == "class" else "--method ridge"
-        return Outcome(status, summary, f"Use fewer predictors, or {other}.", tests)
+        return Outcome(
+            status, summary, f"Use fewer predictors{or_penalise(family) or ', or merge rare classes'}.", tests
+        )
 
 
 CHECK = Events()

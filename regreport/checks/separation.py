@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regreport.checks.base import Check, Outcome
+from regreport.checks.base import Check, Outcome, or_penalise
 from regreport.checks.evidence import Evidence
 from regreport.design.batches import RESPONSE
 from regreport.engine.summaries import Array
@@ -30,8 +30,10 @@ class Separation(Check):
             f"The data are separated: {cause}. Maximum likelihood would give infinite estimates and useless p-values, "
             f"so the report shows the finite ones from {evidence.fit.if_separated}."
         )
-        penalty = ", or use --method ridge" * (evidence.fit.family.predicts != "class")
-        advice = f"Check that no predictor was recorded after the outcome. Merge rare levels{penalty}."
+        advice = (
+            "Check that no predictor was recorded after the outcome. Merge rare "
+            f"levels{or_penalise(evidence.fit.family)}."
+        )
         return Outcome("fail", summary, advice)
 
 

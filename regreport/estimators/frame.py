@@ -237,7 +237,7 @@ def _clusters(spec: Specification, blocks: Blocks[Block], encoding: Encoding) ->
 
 
 def suits(family: Family, traits: Traits) -> bool:
-    return family.least_squares if traits.absolute_loss else not (traits.penalises and family.predicts == "class")
+    return family.least_squares if traits.absolute_loss else family.takes_penalty or not traits.penalises
 
 
 def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:

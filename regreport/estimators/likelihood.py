@@ -118,7 +118,7 @@ class MaximumLikelihood(Trainer):
         return self.family.minus_two_log_likelihood(goodness.deviance, self.triangle.weight)
 
     def log_likelihood(self, params: Array, deviance: float) -> float:
-        family, parameters, mean_deviance = self.family, self.parameters, deviance / self.triangle.weight
+        family, parameters, mean_deviance = self.family, self.parameters, np.float64(deviance) / self.triangle.weight
         if family.predicts != "number":
             # A class is certain in the saturated model.
             return -deviance / 2

@@ -75,7 +75,7 @@ class Trainer(ABC):
         if not self.family.estimates_dispersion:
             return gain, float(special.chdtrc(df, gain))
         df_resid = self.triangle.n - larger.rank
-        statistic = gain / df / (larger.deviance / df_resid)
+        statistic = gain / df / max(larger.deviance / df_resid, 1e-300)
         return statistic, float(special.fdtrc(df, df_resid, statistic))
 
     @abstractmethod

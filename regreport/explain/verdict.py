@@ -18,7 +18,7 @@ def verdict(
     notes: Sequence[Note],
 ) -> Verdict:
     if not fit.converged:
-        text = "Its search reached its limit of steps. Look for extreme values, or use fewer terms or --method ridge."
+        text = "Its search reached its limit of steps. Look for extreme values, or use fewer terms."
         return Verdict(
             "fail", "The fit did not converge, so do not rely on any of its figures.", (Finding("fail", text),)
         )

@@ -98,6 +98,7 @@ class Classes(Family):
     metrics = ("log_loss", "brier", "accuracy")
     effect_scale = "log-odds"
     ratio = "odds_ratio"
+    takes_penalty = False
 
     @abstractmethod
     def parameters(self, encoding: Encoding) -> Equations: ...

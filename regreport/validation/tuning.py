@@ -87,5 +87,6 @@ def _paired_rows(losses: Losses) -> Curve:
 def _choice(curve: Curve, path: Path, rule: str) -> int:
     # The allowance lets a simpler model win a tie that only rounding breaks.
     slack = (curve.errors if rule == "simplest" else 0) + 1e-12 * curve.means.min() + 1e-20 * curve.means.max()
-    good = np.flatnonzero(curve.means <= curve.means.min() + slack).tolist()
+    # Where an overflow leaves none to compare, the simplest wins.
+    good = np.flatnonzero(curve.means <= curve.means.min() + slack).tolist() or range(len(path))
     return int(min(good, key=lambda i: (path.complexity[i], curve.means[i])))
