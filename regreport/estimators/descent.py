@@ -168,7 +168,7 @@ class Likelihood:
     def _sums(self, trials: Array, curved: Sequence[int], batch: Batch) -> tuple[Array, Array, Any, tuple[Extent, ...]]:
         eta, weights = self.parameters.eta(batch, trials), batch.weights
         extents = tuple(Extent(0, max(each.max(), -each.min())) for each in eta)
-        informations = {i: self.family.working(batch.y, eta[i])[0] * batch.weights_or_ones for i in curved}
+        informations = {i: self.family.observed_information(batch.y, eta[i]) * batch.weights_or_ones for i in curved}
         hessians = {i: self.parameters.hessian_sums(batch.x, each) for i, each in informations.items()}
         deviances, scores = self.family.deviances_and_scores(batch.y, eta)
         if weights is not None:

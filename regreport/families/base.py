@@ -79,6 +79,10 @@ class Family(ABC):
     def working(self, y: Array, eta: Array) -> tuple[Array, Array]:
         """Each row's information on its linear predictor, and its score."""
 
+    def observed_information(self, y: Array, eta: Array) -> Array:
+        """What a search steps by. The expected information serves where it is the same, or close."""
+        return self.working(y, eta)[0]
+
     def deviances_and_scores(self, y: Array, eta: Array) -> tuple[Array, Array]:
         """What each pass of a search needs. It may overwrite `eta`."""
         return self.deviances(y, eta), self.working(y, eta)[1]

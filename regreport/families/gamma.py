@@ -25,6 +25,14 @@ class Gamma(LogLinear):
     def objections(self, y: Array) -> dict[str, Array]:
         return {"values above 0, but {target} is zero or negative": y <= 0}
 
+    def observed_information(self, y: Array, eta: Array) -> Array:
+        return y / self.mean(eta)
+
+    def deviances_and_scores(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        # statsmodels floors y / mean, which would leave a search that starts far off with no slope to follow.
+        scores = y / self.mean(eta) - 1
+        return 2 * (scores + eta - np.log(y)), scores
+
     def minus_two_log_likelihood(self, deviance: float, weight: float) -> float:
         shape = weight / max(deviance, 1e-12 * weight)
         return float(weight * (1 - 2 * (shape * np.log(shape) - shape - special.gammaln(shape))))

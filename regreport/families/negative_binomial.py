@@ -34,6 +34,10 @@ class NegativeBinomial(Counts):
     def objections(self, y: Array) -> dict[str, Array]:
         return super().objections(y) | {"whole numbers, but {target} has a fraction": y % 1 > 0}
 
+    def observed_information(self, y: Array, eta: Array) -> Array:
+        mean = self.mean(eta)
+        return mean * (1 + y / self.theta) / (1 + mean / self.theta) ** 2
+
     def theta_sums(self, y: Array, eta: Array, weights: Array) -> Array:
         mean, theta = self.mean(eta), self.theta
         if theta == np.inf:
