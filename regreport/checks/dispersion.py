@@ -56,7 +56,10 @@ class Dispersion(Check):
                     f"The counts vary no more than Poisson's ({ratio} as much), so θ is infinite and the fit is theirs."
                 )
                 return Outcome("pass" if status == "pass" else "warn", text, "Use --family poisson.", tests)
-            text = f"With θ = {number(theta, 3)}, the counts vary {ratio} as much as the model assumes."
+            text = (
+                f"With θ = {number(theta, 3)}{'' if evidence.frame.traits.has_inference else ' in the plain fit'}, "
+                f"the counts vary {ratio} as much as the model assumes."
+            )
             # Long tails make Pearson's statistic far noisier than its χ² says, so it takes a large ratio.
             if graded(p_value, abs(np.log(fit.pearson)), np.log(1.5), np.inf) == "pass":
                 return Outcome("pass", text, tests=tests)

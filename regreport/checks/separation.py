@@ -26,9 +26,10 @@ class Separation(Check):
         if not evidence.fit.if_separated:
             return Outcome("pass", "No predictor, alone or with others, gives the outcome away.")
         cause = listed([*_absent_classes(evidence), *_one_sided_levels(evidence)], 4) or _separating_terms(evidence)
+        stand_in = evidence.fit.if_separated if evidence.frame.traits.has_inference else "the penalised fit"
         summary = (
             f"The data are separated: {cause}. Maximum likelihood would give infinite estimates and useless p-values, "
-            f"so the report shows the finite ones from {evidence.fit.if_separated}."
+            f"so the report shows the finite ones from {stand_in}."
         )
         advice = (
             "Check that no predictor was recorded after the outcome. Merge rare "

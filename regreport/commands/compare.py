@@ -59,7 +59,7 @@ def _comparison(table: Table, options: Options, asked: Sequence[str], metric: st
     metric = metric or family.metrics[0]
     if metric not in family.metrics:
         choices = listed(family.metrics, last="or")
-        raise InputError(f"--metric for a {family.name} model is {choices}, not {quoted(metric)}.")
+        raise InputError(f"--metric for {family.name} models is {choices}, not {quoted(metric)}.")
     rows = model_rows(spec)
     everything = model_frame(spec, family, rows.blocks, rows.n)
     if options.no_row_data and len(revealing := alone_in_their_level(everything)):

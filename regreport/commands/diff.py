@@ -69,7 +69,7 @@ def _check_comparable(old: Report, new: Report) -> None:
         ("families", a.family, b.family),
         ("events", a.event, b.event),
         ("classes", *(", ".join(model.classes or ()) for model in (a, b))),
-        ("exposures", a.exposure, b.exposure),
+        ("exposures", a.exposure or "none", b.exposure or "none"),
         ("intercepts", *("an intercept" if model.intercept else "none" for model in (a, b))),
     ):
         if first != second:
@@ -219,11 +219,12 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
         yield Note("warning", f"One report used {old.model.method} and the other {new.model.method}.")
     if old.data.sha256 == new.data.sha256:
         yield Note("info", "Both reports were made from the same data.")
-    if family:
+    if family and not new.model.classes:
         scale = f" It is in {new.model.effect_scale}." if new.model.effect_scale else ""
         yield Note(
             "info", f"The typical prediction is each model's for the same row: the old data's average one.{scale}"
         )
+    if family:
         yield Note(
             "info",
             f"{count(family, 'figure')} were tested on robust errors, with a "

@@ -14,6 +14,7 @@ from regreport.engine.summaries import Array
 from regreport.engine.table import Block, Table
 from regreport.errors import InputError
 from regreport.explain.plots import across_groups
+from regreport.families import family_named
 from regreport.families.targets import with_family
 from regreport.options import Options, command_line
 from regreport.progress import tracked
@@ -83,6 +84,8 @@ def _references(groups: Sequence[Group]) -> dict[str, dict[str, str]]:
         for variable in group.report.model.predictor.variables if group.report else ():
             if variable.levels:
                 found.setdefault(variable.name, {})[group.name] = variable.levels[0]
+        if group.report and (model := group.report.model).classes and not family_named(model.family).ordered:
+            found.setdefault(model.target, {})[group.name] = model.classes[0]
     return found
 
 
@@ -109,9 +112,10 @@ def _shared_coefficients(groups: Sequence[Group]) -> dict[str, list[tuple[str, C
     """The slopes that mean the same in several groups, the strongest first."""
     unlike = {name for name, references in _references(groups).items() if len(set(references.values())) > 1}
     found: dict[str, list[tuple[str, Coefficient]]] = {}
+    target = next(group.report.model.target for group in groups if group.report)
     for group in groups:
         for c in group.report.coefficients if group.report else ():
-            if c.standardized is not None and not unlike & {c.term, *c.term.split(":")}:
+            if c.standardized is not None and not unlike & {target, c.term, *c.term.split(":")}:
                 found.setdefault(c.name, []).append((group.name, c))
     shared = [(name, each) for name, each in found.items() if len(each) > 1]
     return dict(sorted(shared, key=lambda item: -np.mean([abs(c.standardized or 0) for _, c in item[1]])))

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import special
 
+from regreport import limits
 from regreport.design.batches import OFFSET, batches
 from regreport.design.encoding import Encoding
 from regreport.design.expressions import evaluate
@@ -15,6 +16,7 @@ from regreport.engine.matrix import Matrix
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block, is_missing
 from regreport.families.base import Family, Tails
+from regreport.families.log_linear import LogLinear
 from regreport.results.model import Model
 from regreport.validation.metrics import Errors, Scoring
 
@@ -56,6 +58,9 @@ class Scorer:
         ]
         if pieces:
             eta[..., usable], variance[usable] = (np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))
+        if isinstance(self.family, LogLinear):
+            blocking["the prediction is too large to give"] = eta > np.log(limits.LARGEST)
+            eta[eta > np.log(limits.LARGEST)] = np.nan
         note = _notes(blocking | doubts, len(block))
         return self._columns(block, eta, variance) | {"note": note}, self._errors(block, eta)
 
@@ -116,7 +121,9 @@ class Scorer:
         if transform := self.family.response.transform:
             ends = [lower, upper] if self.dispersion is None else [transform.mean(lower), transform.mean(upper)]
             lower, upper = np.min([*ends, expected], axis=0), np.max([*ends, expected], axis=0)
-        return {"prediction": _numbers(expected), "lower": _numbers(lower), "upper": _numbers(upper)}
+        figures = {"prediction": expected, "lower": lower, "upper": upper}
+        # With no exposure there are no events.
+        return {name: _numbers(np.where(np.isneginf(eta), 0.0, values)) for name, values in figures.items()}
 
     def _errors(self, block: Block, eta: Array) -> Errors | None:
         response = self.family.response
@@ -124,7 +131,8 @@ class Scorer:
             return None
         actual = response.observed(block.columns)
         weights = block.columns.get(self.model.weights or "", np.ones(len(block)))
-        known = np.flatnonzero(np.isfinite(actual + np.atleast_2d(eta)[0]) & (weights > 0))
+        impossible = np.logical_or.reduce([weights <= 0, *self.family.objections(actual).values()])
+        known = np.flatnonzero(np.isfinite(actual + weights + np.atleast_2d(eta)[0]) & ~impossible)
         bias = np.array([self.model.predictor.bias or 0.0])
         return (
             self.scoring.errors(actual[known], eta[None, ..., known], bias, weights[known], block.rows[known])

@@ -13,6 +13,7 @@ from regreport.design.specification import levelled_words, target_word, wanted_c
 from regreport.engine.blocks import Engine, LocalEngine
 from regreport.engine.table import Table
 from regreport.errors import InputError
+from regreport.families import family_named
 from regreport.options import Options
 from regreport.progress import announce
 from regreport.reading.parsed import Wanted
@@ -57,9 +58,10 @@ def opened_table(
 
 
 def model_table(sources: Sequence[Source], options: Options, *libraries: str) -> AbstractContextManager[Table]:
+    target, classes = target_word(options), options.family and family_named(options.family).predicts == "class"
     return opened_table(
         sources,
-        Request(options, target_word(options), levelled_words(options)),
+        Request(options, target, (*levelled_words(options), *([target] if target and classes else []))),
         partial(wanted_columns, options),
         libraries,
     )

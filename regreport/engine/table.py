@@ -186,6 +186,9 @@ class Table:
         info, new_name = self.columns[name], new_name or name
         if info.kind == "categorical":
             return self
+        if new_name == name and (spelt := self.columns.get(key := levels_key(name))) and spelt.kind == "categorical":
+            blocks = self.blocks.view(lambda block: block.with_column(name, block.columns[key]))
+            return replace(self, blocks=blocks, columns={**self.columns, name: spelt})
         if info.kind == "text":
             raise InputError(f"{quoted(info.name)} has more than {limits.LEVELS:,} levels, which is the limit.")
         values, counts = distinct_values(self.blocks, name)

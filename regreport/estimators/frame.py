@@ -139,7 +139,7 @@ def model_frame(
         encoding = replace(encoding, classes=len(spec.response.classes))
         if (size := family.parameters(encoding).size) > limits.CLASS_COEFFICIENTS:
             raise InputError(
-                f"The model has {size:,} coefficients, and the limit for a {family.name} model is "
+                f"The model has {size:,} coefficients, and the limit for {family.name} models is "
                 f"{limits.CLASS_COEFFICIENTS:,}. Use fewer predictors or classes."
             )
     constant = tuple(variable for variable in spec.variables if variable.name not in variables)
@@ -251,7 +251,7 @@ def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
         )
     if not suits(frame.family, traits):
         others = listed((name for name, other in METHODS.items() if suits(frame.family, other)), 9, last="or")
-        return f"--method {method} does not suit a {frame.family.name} model of {target}. Use {others}."
+        return f"--method {method} does not suit the {frame.family.name} model of {target}. Use {others}."
     if traits.absolute_loss and frame.spec.response.transform:
         return f"--method {method} minimises errors in the target's own units, so it cannot take a transformed target."
     if traits.relative and (zeros := frame.design.blocks.summarise(lambda b: int((b.columns[RESPONSE] == 0).sum()))):

@@ -168,7 +168,9 @@ def _method_notes(analysis: Analysis) -> Iterator[Note]:
         )
         yield Note("info", text)
     elif response.predicted.op != "column" and not response.classes:
-        text = f"Predictions and their errors are of {response.name} itself: only a logarithm or a root is undone."
+        text = (
+            f"Predictions and their errors are of {response.name} itself: only a logarithm or a square root is undone."
+        )
         yield Note("info", text)
     if options.se == "hac":
         order = f"{frame.spec.steering['time']} order" if options.time else "file order"

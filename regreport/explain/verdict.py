@@ -117,6 +117,8 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
             f"{number(baseline.log_loss, 3)} for the base rate. The model is right {percent(held.accuracy)} of the "
             f"time, against {percent(baseline.accuracy)} for always guessing the same."
         )
+        if useful and (held.accuracy or 0) <= (baseline.accuracy or 0):
+            text += " So its probabilities are of use, but its predicted classes are not."
     return Finding("pass" if useful else "warn", text)
 
 

@@ -28,6 +28,9 @@ class Gamma(LogLinear):
     def observed_information(self, y: Array, eta: Array) -> Array:
         return y / self.mean(eta)
 
+    def deviances(self, y: Array, eta: Array) -> Array:
+        return self.deviances_and_scores(y, eta)[0]
+
     def deviances_and_scores(self, y: Array, eta: Array) -> tuple[Array, Array]:
         # statsmodels floors y / mean, which would leave a search that starts far off with no slope to follow.
         scores = y / self.mean(eta) - 1

@@ -39,9 +39,11 @@ def present(info: ColumnInfo) -> list[str]:
 def with_labels(spec: Specification, family: str, rare_allowed: bool = False) -> tuple[Specification, list[str]]:
     info, name = spec.table.columns[spec.target], quoted(spec.target)
     if spec.options.event is not None:
-        raise InputError(f"--event sets one value against the rest, which a {family} model does not do.")
+        raise InputError(f"--event sets one value against the rest, which the {family} family does not do.")
     if spec.response.variable.expression.op != "column" or info.kind == "date":
-        raise InputError(f"A {family} model needs a column of labels or ratings, and {spec.response.name} is not one.")
+        raise InputError(
+            f"The {family} family needs a column of labels or ratings, and {spec.response.name} is not one."
+        )
     if info.kind == "numeric":
         spec = counted(replace(spec, table=spec.table.as_categorical(spec.target, most=np.inf)))
     labels = present(info := spec.table.columns[spec.target])

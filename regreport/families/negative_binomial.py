@@ -64,6 +64,7 @@ class NegativeBinomial(Counts):
 
     def notes(self) -> Iterator[str]:
         yield "The held-out deviance is Poisson's, so that models with different values of θ can be compared."
+        yield "Tests and the null deviance hold θ at this model's value, as R's anova() of one glm.nb fit does."
 
 
 FAMILY = NegativeBinomial

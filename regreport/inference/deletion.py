@@ -101,7 +101,9 @@ def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
     for i, pull in enumerate(pulls):
         leverage, error = block.columns[LEVERAGE][i], block.columns[RESIDUAL][i] / np.sqrt(fit.overdispersion)
         squared = error**2 / (1 - leverage)
-        ratio = np.sqrt(max(fit.df_resid - squared, 1e-14) / (fit.df_resid - 1)) if fit.df else 1.0
+        ratio = np.sqrt(max(fit.df_resid - squared, 1e-14) / (fit.df_resid - 1))
+        # One row can cause all of the overdispersion that it is then judged by.
+        ratio = ratio if fit.df else max(ratio, fit.overdispersion**-0.5) if fit.overdispersion > 1 else 1.0
         after = Slopes(
             before.estimate - pull * sigma * error / (1 - leverage),
             sigma * ratio * np.sqrt(variances + pull**2 / (1 - leverage)),
@@ -111,7 +113,7 @@ def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
         size = (
             np.sqrt(squared) / ratio
             if fit.family.least_squares
-            else np.sqrt(deviances[i] / sigma**2 + leverage * squared)
+            else np.sqrt(deviances[i] / sigma**2 + leverage * squared) / (1.0 if fit.df else ratio)
         )
         share = squared / fit.df_resid if fit.family.least_squares else 0.0
         found.append(

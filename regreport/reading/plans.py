@@ -129,7 +129,7 @@ def _numbered_levels_plan(name: str, survey: Survey, context: Context) -> Plan:
     mark, from_cells = number.info.decimal or ".", context.format == "workbook"
 
     def level(cell: str) -> str:
-        if context.as_written or number.info.problem:
+        if context.as_written or number.info.problem or re.match(r"\s*0\d", cell):
             return cell
         # A sheet's numbers are given a fourth decimal on their way here.
         return re.sub(r"(?<=\.\d{3})0$", "" if from_cells else "0", numbers.plain_text(cell, mark))
