@@ -14,6 +14,7 @@ from regreport.families import FamilyName
 from regreport.wording import exact, listed, shell_word, spelt_out
 
 Names = Sequence[str]
+WeightKind = Literal["sampling", "frequency", "precision"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     formula: Annotated[str | None, Help("Model", 'Such as "log(y) ~ x + I(x^2) + a*b".', "TEXT", "-f")] = None
     no_intercept: Annotated[bool, Help("Model", "Force the fit through the origin.")] = False
     weights: Annotated[str | None, Help("Model", "A column of row weights.", "COL")] = None
+    weight_kind: Annotated[WeightKind | None, Help("Model", "What the weights mean. Default: by their name.")] = None
     reference: Annotated[Names, Help("Model", "The level that others are compared with.", "COL=LEVEL")] = ()
     order: Annotated[Names, Help("Model", "A column's levels, from low to high.", "COL=A,B,C")] = ()
     family: Annotated[FamilyName | None, Help("Model", "Default: by the target's values.")] = None
@@ -196,6 +198,7 @@ def _rules(a: Options) -> list[tuple[object, str]]:
         (len(schemes) > 1, f"Choose one of {listed(all_options()[name].flag for name in schemes)}."),
         (a.repeats > 1 and not (a.split or a.cv), "--repeats needs --split or --cv."),
         (a.repeats > 1 and a.time, "--repeats cannot vary a split that follows --time. Use --window or --cv."),
+        (a.weight_kind and not a.weights, "--weight-kind needs --weights to name the column."),
         (a.window and not a.time, "--window needs --time to name the column of times."),
         (a.period and not a.window, "--period is the unit of --window, which is not given."),
         (a.cluster and a.se in ("hc3", "hac"), f"--cluster sets the standard errors itself. Leave out --se {a.se}."),

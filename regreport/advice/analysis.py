@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regreport.advice.dependence import candidates, find_dependence
 from regreport.checks.evidence import Evidence, gather_evidence
 from regreport.design.batches import Design
+from regreport.design.dependence import Dependence
 from regreport.design.rows import ModelRows, model_rows
 from regreport.design.specification import Specification, specify
 from regreport.engine.summaries import Array
@@ -14,7 +16,14 @@ from regreport.engine.triangle import upper_factor
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD
 from regreport.estimators.fit import Fit
-from regreport.estimators.frame import ModelFrame, alone_in_their_level, model_frame, why_unfit
+from regreport.estimators.frame import (
+    ModelFrame,
+    alone_in_their_level,
+    has_rows_to_spare,
+    model_frame,
+    refitted,
+    why_unfit,
+)
 from regreport.estimators.methods import Method
 from regreport.estimators.training import Trainer
 from regreport.families.base import Family
@@ -24,7 +33,7 @@ from regreport.options import Options
 from regreport.progress import announce
 from regreport.results.report import Validation
 from regreport.validation.left_out import left_out_validation
-from regreport.validation.methods import splits_for, training_frame, validated
+from regreport.validation.methods import is_forward, splits_for, training_frame, validated
 from regreport.validation.splits import PIECES, TEST
 from regreport.validation.tuning import Tuned
 
@@ -61,11 +70,12 @@ class Analysis:
         return self.trainer, self.tuned.params
 
 
-def analyse(table: Table, options: Options, like: Family | None = None) -> Analysis:
+def analyse(table: Table, options: Options, like: Family | None = None, known: Dependence | None = None) -> Analysis:
+    """`known` saves looking for what the errors depend on."""
     spec, family = with_family(specify(table, options), like)
     revealing = np.zeros(0, np.int64)
     while True:
-        analysis = _analysis(spec, family, model_rows(spec, revealing))
+        analysis = _analysis(*framed(spec, family, revealing, known))
         if not options.no_row_data or not len(more := _revealing_rows(analysis)):
             return analysis
         revealing = np.union1d(revealing, more)
@@ -78,12 +88,27 @@ def _revealing_rows(analysis: Analysis) -> Array:
     return np.union1d(alone_in_their_level(analysis.frame), exact).astype(np.int64)
 
 
-def _analysis(spec: Specification, family: Family, rows: ModelRows) -> Analysis:
-    frame = _fit_for_method(model_frame(spec, family, rows.blocks, rows.n))
+def framed(
+    spec: Specification, family: Family, revealing: Array | None = None, known: Dependence | None = None
+) -> tuple[ModelFrame, ModelRows, Fit | None]:
+    """The rows, with the units or the time that their errors depend on, and their plain fit if that was needed."""
+    spec = spec.allowing_for(known) if known else spec
+    rows = model_rows(spec, revealing)
+    frame = model_frame(spec, family, rows.blocks, rows.n)
     announce("Fitting")
+    if known or not any(candidates(spec)) or not (fit := refitted(frame, frame.design)):
+        return frame, rows, None
+    found = spec.allowing_for(find_dependence(frame, rows, fit))
+    if not found.found:
+        return replace(frame, spec=found), rows, fit
+    return framed(spec, family, revealing, found.dependence)
+
+
+def _analysis(frame: ModelFrame, rows: ModelRows, plain: Fit | None) -> Analysis:
+    spec = _fit_for_method(frame).spec
     if not _needs_splits(frame):
-        trainer = frame.trainer(frame.design)
-        whole = gather_evidence(frame, Fit.of(trainer))
+        whole = gather_evidence(frame, plain or Fit.of(frame.trainer(frame.design)))
+        trainer = whole.fit.trainer
         validation = left_out_validation(whole.fit, whole.errors)
         return Analysis(frame=frame, rows=rows, trainer=trainer, evidence=whole, validation=validation)
 
@@ -97,7 +122,7 @@ def _analysis(spec: Specification, family: Family, rows: ModelRows) -> Analysis:
         frame=frame,
         rows=rows,
         trainer=trainer,
-        evidence=gather_evidence(frame, Fit.of(kept)) if _has_rows_to_spare(kept) else None,
+        evidence=gather_evidence(frame, Fit.of(kept)) if has_rows_to_spare(kept) else None,
         validation=validation,
         tuned=tuned,
         test_rows=test_rows,
@@ -118,8 +143,8 @@ def _needs_splits(frame: ModelFrame) -> bool:
         return True
     # Leaving out one row would leave the rest of its cluster in, unless the model is meant to know the clusters.
     modelled = {name for variable in frame.encoding.variables.values() for name in variable.expression.columns}
-    grouped = (frame.clusters or 0) >= 3 and frame.spec.steering["cluster"] not in modelled
-    return options.method != DEFAULT_METHOD or grouped
+    grouped = len(frame.cluster_sizes) >= 3 and frame.spec.steering["cluster"] not in modelled
+    return options.method != DEFAULT_METHOD or grouped or is_forward(frame)
 
 
 def _restricted(frame: ModelFrame, trainer: Trainer, terms: tuple[str, ...]) -> Trainer:
@@ -127,15 +152,3 @@ def _restricted(frame: ModelFrame, trainer: Trainer, terms: tuple[str, ...]) -> 
     encoding, triangle = frame.encoding.only(terms), trainer.triangle
     r = upper_factor(triangle.r[:, [*frame.encoding.columns(terms, True), -1]])
     return frame.trainer(Design(trainer.design.blocks, encoding), replace(triangle, r=r, centre=encoding.centre))
-
-
-def _has_rows_to_spare(trainer: Trainer) -> bool:
-    return len(trainer.parameters.of(trainer.triangle.solve(trainer.all_columns).columns)) < trainer.triangle.n
-
-
-def refitted(frame: ModelFrame, design: Design) -> Fit | None:
-    """The model on other rows, if they are enough for it."""
-    if not design.blocks.summarise(len):
-        return None
-    trainer = frame.trainer(design)
-    return Fit.of(trainer) if _has_rows_to_spare(trainer) and trainer.triangle.spreads[-1] > 0 else None

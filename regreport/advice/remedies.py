@@ -11,13 +11,13 @@ from regreport.checks.collinearity import overlaps
 from regreport.checks.evidence import Evidence, run_check
 from regreport.checks.linearity import curves
 from regreport.design.census import SAMPLE_ROWS
-from regreport.design.formula import source_of, written
+from regreport.design.formula import differenced, source_of, written
 from regreport.design.specification import Specification, chooses_columns
 from regreport.engine.blocks import local_blocks
 from regreport.engine.table import Block, Table
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD
-from regreport.families.base import Family
+from regreport.estimators.frame import ModelFrame
 from regreport.options import Options, command_line
 from regreport.progress import tracked
 from regreport.results.base import worst
@@ -30,6 +30,7 @@ _MOST_CURVES = 3
 _MOST_COEFFICIENTS, _MOST_REPEATS = 1000, 20
 # A change in held-out error smaller than this is no reason to switch.
 _WORTHWHILE = 0.01
+_IN_DIFFERENCES = "modelling the changes from one period to the next"
 
 
 @dataclass(frozen=True)
@@ -49,17 +50,22 @@ def with_remedies(analysis: Analysis, table: Table, checks: Sequence[CheckResult
         or options.method != DEFAULT_METHOD
         or frame.coefficients > _MOST_COEFFICIENTS
         or options.repeats > _MOST_REPEATS
+        or analysis.rows.n > analysis.rows.used + 10 * SAMPLE_ROWS
     ):
         return list(checks)
     trials = [trial for trial in _trials(analysis, evidence) if trial.check in troubled]
+    if frame.spec.dependence.wanders:
+        # Nothing else is worth trying on a regression that may be spurious.
+        differs = frame.family.least_squares and not frame.spec.lags
+        trials = [_Trial("independence", _IN_DIFFERENCES, _in_differences(frame.spec))] if differs else []
     if not trials:
         return list(checks)
-    on_sample = analysis.rows.n > SAMPLE_ROWS
+    on_sample = analysis.rows.used > SAMPLE_ROWS and not frame.spec.dependence.wanders and not frame.spec.lags
     if on_sample:
         table = _sampled(table, analysis)
-    base = _run(table, options, frame.family) if on_sample else analysis
+    base = _run(table, options, frame) if on_sample else analysis
     runs = {
-        each: _run(table, each, frame.family)
+        each: _run(table, each, frame)
         for each in tracked(list(dict.fromkeys(t.options for t in trials)), "Trying remedies")
     }
     remedies = [
@@ -81,9 +87,13 @@ def _sampled(table: Table, analysis: Analysis) -> Table:
     return replace(table, blocks=local_blocks([block]), rows=len(block))
 
 
-def _run(table: Table, options: Options, like: Family) -> Analysis | None:
+def _run(table: Table, options: Options, like: ModelFrame) -> Analysis | None:
+    """Held-out errors compare only if they are held out alike, so it keeps what was found. Differences start anew."""
+    found, anew = like.spec.dependence, options.formula != like.spec.options.formula and "diff(" in str(options.formula)
+    if anew and found.time and found.time in table.bystanders:
+        table = replace(table, columns={**table.columns, found.time: table.bystanders[found.time]})
     try:
-        return analyse(table, options.but(scheduler=None), like)
+        return analyse(table, options.but(scheduler=None), like.family, None if anew and found.wanders else found)
     except InputError:
         return None
 
@@ -115,14 +125,26 @@ def _trials(analysis: Analysis, evidence: Evidence) -> Iterator[_Trial]:
         if loggable(variable):
             replaced = _reformulated(spec, add=logged(variable), remove=variable)
             yield _Trial("linearity", f"taking the log of {variable.name}", replaced)
-    if not evidence.robust:
+    if options.se == "classical" and not options.cluster:
         yield _Trial("constant_variance", "using robust (HC3) standard errors", options.but(se="hc3"))
-    if options.time and evidence.se not in ("hac", "cluster"):
+    if options.time and options.se != "auto" and evidence.se not in ("hac", "cluster"):
         yield _Trial("independence", "using Newey–West (HAC) standard errors", options.but(se="hac"))
     for overlap in [overlap for overlap in overlaps(evidence.fit)[:2] if overlap.vif >= 5]:
         sources = {n for v in encoding.only(overlap.terms).variables.values() for n in v.expression.columns}
         if len(sources) == 1 and (name := sources.pop()) not in spec.steering.values():
             yield _Trial("collinearity", f"dropping {name}", options.but(drop=(*options.drop, name)))
+
+
+def _in_differences(spec: Specification) -> Options:
+    """A trend in time becomes the intercept, and a category stays as it is."""
+    time = spec.dependence.time
+
+    def changed(variable: Variable) -> Variable:
+        return variable if spec.is_category(variable) else Variable("", differenced(variable.expression))
+
+    terms = [tuple(map(changed, term)) for term in spec.formula.terms if [v.expression.column for v in term] != [time]]
+    formula = written(changed(spec.formula.response), terms, True)
+    return spec.options.but(formula=formula, target=None, predictors=(), time=time)
 
 
 def _reformulated(
@@ -146,9 +168,13 @@ def _remedy(trial: _Trial, base: Analysis, run: Analysis, on_sample: bool) -> Re
     checks = [run_check(trial.check, each.frame.family, each.evidence) for each in (base, run)]
     was, status = (check.status for check in checks)
     vifs = [check.tests["largest_vif"].statistic or 1.0 for check in checks if "largest_vif" in check.tests]
-    cured = (status != "skipped" and worst(status, was) != status) or (len(vifs) == 2 and vifs[1] < vifs[0] / 2)
+    # What was handled already needs no cure, so only better predictions count.
+    cured = (status != "skipped" and not checks[0].handled and worst(status, was) != status) or (
+        len(vifs) == 2 and vifs[1] < vifs[0] / 2
+    )
     change = after / before - 1 if before and after is not None else 0.0
     recommended = change <= -_WORTHWHILE or (cured and change < _WORTHWHILE)
+    recommended |= trial.description == _IN_DIFFERENCES
     outcome = {"pass": "passes", "warn": "only warns" if was == "fail" else "still warns", "skipped": "is skipped"}
     summary = (
         f"{sentence(trial.description)}: the check {outcome.get(status, 'still fails' if was == 'fail' else 'fails')}"

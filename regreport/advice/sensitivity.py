@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regreport.advice.analysis import Analysis, refitted
+from regreport.advice.analysis import Analysis
 from regreport.checks.evidence import Evidence, gather_evidence
 from regreport.design.batches import RESPONSE
-from regreport.estimators.frame import ModelFrame
+from regreport.design.weights import weight_kind
+from regreport.estimators.frame import ModelFrame, refitted
 from regreport.inference.deletion import Deletion, Slopes, classical_slopes, material_changes, outlier_p
 from regreport.inference.identification import untestable
 from regreport.inference.residuals import FIT
@@ -61,7 +62,7 @@ def sensitivities(analysis: Analysis, evidence: Evidence) -> tuple[Sensitivity, 
         culprits.append(_described(analysis, evidence, suspect))
         if not (fit := refitted(frame, first.fit.design.without(np.array(removed)))):
             break
-        evidence = gather_evidence(frame, fit, first, removed)
+        evidence = gather_evidence(frame, fit, judged=False, without=removed)
         after = _slopes(frame, evidence)
         if kinds := material_changes(before, after, frame.spec.options.alpha, fit.slopes):
             names, (p_before, p_after) = fit.parameters.names, (before.p_value, after.p_value)
@@ -79,13 +80,17 @@ def _slopes(frame: ModelFrame, evidence: Evidence) -> Slopes:
     estimates = np.full(len(fit.params), np.nan)
     estimates[fit.solution.columns] = fit.own_units(fit.params)[fit.solution.columns]
     estimates[untestable(frame, fit)] = np.nan
-    return Slopes(estimates, standard_errors(fit, cov), cov.df)
+    return Slopes(estimates, standard_errors(fit, cov), cov.each_df)
 
 
 def _suspect(evidence: Evidence) -> Deletion | None:
     """The most influential row that is out of line with the others, and whose absence would be felt."""
     before = classical_slopes(evidence.fit)
+    spec = evidence.frame.spec
     for each in evidence.deletions:
+        # A row that stands for many is no slip.
+        if weight_kind(spec) == "frequency" and each.row.columns[spec.steering["weights"]][0] > 1:
+            continue
         moved = np.nan_to_num(np.abs(each.after.estimate - before.estimate) / each.after.std_error)[
             evidence.fit.slopes
         ].max(initial=0)

@@ -31,6 +31,7 @@ class Outcome:
     advice: str = ""
     tests: Mapping[str, Test] = field(default_factory=dict)
     handled: bool = False
+    incidental: bool = False
 
 
 class Check(ABC):
@@ -41,6 +42,8 @@ class Check(ABC):
     harms: ClassVar[Literal["estimates", "p-values", "prediction intervals", "probabilities"]]
     failure: ClassVar[str | None] = None
     needs_residuals: ClassVar[bool] = True
+    # It has `robust_errors` of its own.
+    chooses_errors: ClassVar[bool] = False
 
     @abstractmethod
     def title(self, family: Family) -> str: ...
@@ -53,7 +56,7 @@ class Check(ABC):
         """Its sums over one batch of rows. They must merge."""
         return None
 
-    def robust_errors(self, sums: Any, fit: Fit) -> str | None:
+    def robust_errors(self, sums: Any, evidence: "Evidence") -> str | None:
         """Why --se auto must not use classical errors, if its sums show that."""
         return None
 

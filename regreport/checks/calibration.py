@@ -52,7 +52,9 @@ class Calibration(Check):
         gaps = bins.observed - bins.predicted
         # A bin that expects almost no events would turn one stray event into a huge statistic.
         variances = np.maximum(bins.weight * bins.predicted * (1 - bins.predicted), 0.5)
-        test = chi_squared(((bins.weight * gaps) ** 2 / variances).sum(), max(len(gaps) - 2, 0))
+        test = chi_squared(
+            ((bins.weight * gaps) ** 2 / variances).sum() / evidence.design_effect, max(len(gaps) - 2, 0)
+        )
         gap, rate = (np.average(values, weights=bins.weight) for values in (np.abs(gaps), bins.observed))
         status = graded(smallest_p(test), gap / min(rate, 1 - rate), 0.04, 0.1)
         figures = f"{number(100 * gap, 2)} percentage points on average"

@@ -17,6 +17,7 @@ from regreport.wording import number, p_clause
 class Dispersion(Check):
     id = "dispersion"
     harms = "p-values"
+    chooses_errors = True
     failure = "The counts vary more or less than the model allows, which makes the p-values and intervals unreliable."
 
     def title(self, family: Family) -> str:
@@ -37,7 +38,8 @@ class Dispersion(Check):
             tests["dean_lawless"] = Test(z, 2 * special.ndtr(-abs(z)))
         return tests
 
-    def robust_errors(self, sums: Array, fit: Fit) -> str | None:
+    def robust_errors(self, sums: Array, evidence: Evidence) -> str | None:
+        fit = evidence.fit
         if sums[2]:
             return "the target has fractions, so its variance need not be its mean"
         p_value = min(test.p_value or 0.0 for test in self._tests(sums, fit).values())
@@ -65,7 +67,7 @@ class Dispersion(Check):
                 return Outcome("pass", text, tests=tests)
             return Outcome("warn", text, "Use --se hc3, and look for extreme counts.", tests, handled=evidence.robust)
         finding = f"The counts vary {ratio} as much as a Poisson model assumes ({p_clause(p_value)})."
-        if status == "pass" and not self.robust_errors(sums, fit):
+        if status == "pass" and not self.robust_errors(sums, evidence):
             return Outcome(status, finding, tests=tests)
         advice = "--family negative-binomial models the extra variance." if fit.pearson > 1 and not sums[2] else ""
         if evidence.robust:

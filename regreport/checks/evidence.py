@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from regreport.checks.base import Outcome, check_named
-from regreport.design.batches import RESPONSE
+from regreport.design.batches import RESPONSE, SAMPLING
 from regreport.engine.table import Block, Origin
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.families.base import Family
-from regreport.inference.covariance import SANDWICHES, Covariance, ExactRows, covariance
+from regreport.inference.choice import never_below, sandwich_for
+from regreport.inference.covariance import Covariance, ExactRows, Hc3, Sandwich, classical, covariance
 from regreport.inference.deletion import Deletion, Standouts, deletions
 from regreport.inference.residuals import Residuals, Rows, over_rows
 from regreport.progress import announce
@@ -30,8 +31,8 @@ class Evidence:
     sample: Block
     # By a check's id, or by a kind of standard errors.
     sums: Mapping[str, Any]
-    # The kind of standard errors in force, and why, if they were not asked for.
-    se: str
+    # The standard errors in force unless they are classical, and why, if they were not asked for.
+    sandwich: Sandwich | None
     se_reason: str | None
     exact: ExactRows
     standouts: Block
@@ -40,7 +41,20 @@ class Evidence:
 
     @property
     def robust(self) -> bool:
-        return self.se != "classical"
+        return self.sandwich is not None
+
+    @property
+    def se(self) -> str:
+        return self.sandwich.kind if self.sandwich else "classical"
+
+    @cached_property
+    def design_effect(self) -> float:
+        """By how much related rows or sampling weights inflate a χ² that ignores them (Rao and Scott 1981)."""
+        if self.se not in ("cluster", "hac") and SAMPLING not in self.sample.columns:
+            return 1.0
+        fit = self.fit
+        whitened = fit.solution.r @ self.covariance.root[fit.solution.columns]
+        return max(float((whitened**2).sum() / fit.solution.rank / (fit.dispersion or 1)), 1.0)
 
     @property
     def origin(self) -> Origin:
@@ -52,12 +66,16 @@ class Evidence:
 
     @cached_property
     def hc3(self) -> Covariance:
-        return covariance(self.fit, "hc3", self.sums["hc3"], self.exact)
+        return covariance(self.fit, Hc3(self.fit.n), self.sums["hc3"], self.exact)
 
     @cached_property
     def covariance(self) -> Covariance:
         """The one that tests and intervals use."""
-        return self.hc3 if self.se == "hc3" else covariance(self.fit, self.se, self.sums.get(self.se), self.exact)
+        spec, fit = self.frame.spec, self.fit
+        found = self.hc3 if self.se == "hc3" else covariance(fit, self.sandwich, self.sums.get(self.se), self.exact)
+        if spec.dependence.wanders:
+            return replace(found, dfs=np.full(fit.parameters.size, np.nan))
+        return never_below(found, self.hc3, classical(fit)) if "cluster" in spec.found else found
 
     @cached_property
     def deletions(self) -> list[Deletion]:
@@ -76,25 +94,20 @@ class Evidence:
         return bool(share < 1e-11 or fit.deviance / fit.trainer.triangle.weight < fit.solution.rank * unit**2 / 6)
 
 
-def gather_evidence(frame: ModelFrame, fit: Fit, like: Evidence | None = None, without: Sequence[int] = ()) -> Evidence:
-    """A fit that is only to be compared with another gets no checks, and errors `like` the other's.
+def gather_evidence(frame: ModelFrame, fit: Fit, judged: bool = True, without: Sequence[int] = ()) -> Evidence:
+    """A fit that is only to be compared with another is not `judged`: only its errors are chosen.
 
     `without` names the rows of the frame that it left out.
     """
     announce("Checking")
-    options = frame.spec.options
-    se, reason = (like.se, like.se_reason) if like else ("cluster" if options.cluster else options.se, None)
-    checks = [] if like else [check_named(id).prepared(fit) for id in frame.family.checks]
+    sandwich, reason = sandwich_for(frame, fit)
+    checks = [check.prepared(fit) for check in map(check_named, frame.family.checks) if judged or check.chooses_errors]
     summarisers: dict[str, Callable[[Rows], Any]] = {check.id: check.summarise for check in checks}
-    summarisers |= {kind: SANDWICHES[kind](fit.n).summarise for kind in ("hc3", se) if kind in SANDWICHES}
+    summarisers |= {each.kind: each.summarise for each in (Hc3(fit.n), sandwich) if each}
     summarisers |= {"exact": ExactRows.of, "standouts": Standouts.of, "errors": LeftOut.of(frame, fit).summarise}
     sums = over_rows(fit, summarisers)
-    if se == "auto":
-        reasons = (check.robust_errors(sums[check.id], fit) for check in checks if fit.df_resid >= 3)
-        reason = next(filter(None, reasons), None)
-        se = "hc3" if reason else "classical"
-    return Evidence(
-        se=se,
+    evidence = Evidence(
+        sandwich=sandwich,
         se_reason=reason,
         frame=frame,
         fit=fit,
@@ -104,6 +117,12 @@ def gather_evidence(frame: ModelFrame, fit: Fit, like: Evidence | None = None, w
         errors=sums.pop("errors"),
         sums=sums,
     )
+    if sandwich or frame.spec.options.se != "auto":
+        return evidence
+    reasons = (check.robust_errors(sums[check.id], evidence) for check in checks if not why_no_residuals(evidence))
+    if reason := next(filter(None, reasons), None):
+        return replace(evidence, sandwich=Hc3(fit.n), se_reason=reason)
+    return replace(evidence, se_reason="nothing in the errors calls for robust ones")
 
 
 def run_check(id: str, family: Family, evidence: Evidence | None) -> CheckResult:
@@ -116,7 +135,14 @@ def run_check(id: str, family: Family, evidence: Evidence | None) -> CheckResult
     else:
         found = Outcome("skipped", obstacle)
     return CheckResult(
-        id, check.title(family), found.status, found.summary, found.advice, dict(found.tests), handled=found.handled
+        id,
+        check.title(family),
+        found.status,
+        found.summary,
+        found.advice,
+        dict(found.tests),
+        handled=found.handled,
+        incidental=found.incidental,
     )
 
 

@@ -12,6 +12,7 @@ from regreport.checks.base import Check, Outcome, all_clear, chi_squared, graded
 from regreport.checks.evidence import Evidence
 from regreport.checks.scatter import Scatter
 from regreport.design.batches import RESPONSE, TIME
+from regreport.design.weights import weight_kind
 from regreport.engine.matrix import Cross, Matrix
 from regreport.engine.neighbours import Neighbours, Stretch
 from regreport.engine.summaries import Additive, Array
@@ -22,7 +23,7 @@ from regreport.families.classes import Classes
 from regreport.inference.residuals import Rows
 from regreport.results.plots import Plot
 from regreport.results.report import Test
-from regreport.wording import number, p_clause
+from regreport.wording import number, p_clause, sentence
 
 _EXACT_BELOW = 100
 
@@ -55,9 +56,9 @@ def _class_pairs(rows: Stretch, seam: int | None) -> Array:
     return np.array([products.sum(), products @ products])
 
 
-def _tests(sums: "Sums", evidence: Evidence) -> tuple[dict[str, Test], float, str]:
+def _tests(sums: "Sums", fit: Fit, rows: Rows) -> tuple[dict[str, Test], float, str]:
     """The tests with the main one first, the correlation of neighbours, and its figure in words."""
-    fit, (squares, serial) = evidence.fit, sums
+    squares, serial = sums
     if fit.family.predicts == "class":
         products, variance = serial.sums
         tests = {"neighbours": chi_squared(products**2 / variance, int(variance > 0))}
@@ -69,7 +70,7 @@ def _tests(sums: "Sums", evidence: Evidence) -> tuple[dict[str, Test], float, st
     statistic = (2 * squares - first**2 - last**2 - 2 * neighbours) / squares
     if not fit.family.least_squares:
         return {"breusch_godfrey": lagged}, 1 - statistic / 2, f"correlation {number(neighbours / squares, 2)}"
-    tails = _exact_tails(evidence, statistic) if fit.n < _EXACT_BELOW else _normal_tails(fit, serial, statistic)
+    tails = _exact_tails(rows, statistic) if fit.n < _EXACT_BELOW else _normal_tails(fit, serial, statistic)
     tests = {"durbin_watson": Test(statistic, 2 * min(tails)), "breusch_godfrey": lagged}
     return tests, 1 - statistic / 2, f"Durbin–Watson {number(statistic, 3)}"
 
@@ -81,7 +82,6 @@ Sums = tuple[float, Neighbours[Any]]
 class Independence(Check):
     id = "independence"
     harms = "p-values"
-    failure = "Each error resembles the one before it, which makes the p-values and intervals unreliable."
 
     def title(self, family: Family) -> str:
         return "Independent errors" if family.predicts == "number" else "Independent rows"
@@ -94,21 +94,50 @@ class Independence(Check):
         pairs = partial(Pairs.of, rows.model.orthonormal)
         return float(rows.errors @ rows.errors), Neighbours.of(Stretch(rows.q, rows.errors), 2, pairs)
 
+    def _in_order(self, sums: Sums, evidence: Evidence) -> tuple[dict[str, Test], float, str]:
+        """In the order of a time that was found, if there is one, and else as the rows stand."""
+        spec, fit, sample = evidence.frame.spec, evidence.fit, evidence.sample
+        if spec.dependence.order is None or spec.options.time:
+            return _tests(sums, fit, evidence.rows)
+        if len(sample) < fit.n:
+            correlation, p_value = spec.dependence.run
+            tests = {"time_order": Test(correlation, min(2 * p_value, 1))} | _tests(sums, fit, evidence.rows)[0]
+            return tests, correlation, f"correlation {number(correlation, 2)}"
+        places = {row: place for place, row in enumerate(spec.dependence.order.tolist())}
+        order = np.argsort([places.get(row, -1) for row in sample.rows.tolist()], kind="stable")
+        rows = evidence.rows.model.on(sample[order])
+        return _tests(self.summarise(rows), fit, rows)
+
     def judge(self, sums: Sums, evidence: Evidence) -> Outcome:
-        (tests, correlation, figures), time = _tests(sums, evidence), evidence.frame.spec.steering.get("time")
+        spec, (tests, correlation, figures) = evidence.frame.spec, self._in_order(sums, evidence)
+        dependence, time = spec.dependence, spec.steering.get("time") or spec.dependence.time
         p_value = smallest_p(next(iter(tests.values())))
         status = graded(p_value, abs(correlation), 0.1, 0.2)
-        order = f"in {time} order" if time else "in file order"
-        figures = f"{figures}, {p_clause(p_value)}"
+        order, figures = f"in {time or 'file'} order", f"{figures}, {p_clause(p_value)}"
+        finding = f"Neighbouring errors, {order}, {'are alike' if correlation > 0 else 'alternate'} ({figures})."
+        if dependence.wanders:
+            summary = (
+                f"The errors and a predictor both wander {order}, with no level to return to ({figures}). Such series "
+                "look linked even when they are not, so no p-value or interval is given."
+            )
+            return Outcome("fail", summary, "Model the changes, with diff().", tests)
+        if dependence.reason:
+            kind = "clustered" if dependence.cluster else "serial-robust"
+            summary = f"{sentence(dependence.reason)}. The {kind} standard errors allow for that."
+            advice = "" if dependence.cluster else "A trend, a season or a lag() may improve the model."
+            return Outcome("warn", summary, advice, tests, handled=True)
+        if weight_kind(spec) == "frequency":
+            return Outcome("pass", "The cases of a table of counts have no order, so they are taken to be independent.")
         if status == "pass":
             fine, slight = (
                 f"Neighbouring errors, {order}, are {how} ({figures})." for how in ("unrelated", "barely related")
             )
             return Outcome(status, all_clear(evidence.fit, p_value, fine, slight), tests=tests)
-        finding = f"Neighbouring errors, {order}, {'are alike' if correlation > 0 else 'alternate'} ({figures})."
         if evidence.se in ("hac", "cluster"):
             summary = f"{finding} The {evidence.se.replace('hac', 'HAC')} standard errors are meant to allow for that."
-            return Outcome("warn", summary, "A trend or an earlier value may improve the model.", tests)
+            return Outcome("warn", summary, "A trend or an earlier value may improve the model.", tests, handled=True)
+        if dependence.time:
+            return Outcome("warn", f"{finding} It is too weak to change the errors.", "", tests, handled=True)
         if time:
             summary = (
                 f"{finding} This harms p-values and intervals{', which are too narrow' if correlation > 0 else ''}."
@@ -121,7 +150,8 @@ class Independence(Check):
             )
         else:
             summary = f"{finding} If the rows are in time order or come in groups, this harms p-values and intervals."
-        return Outcome("warn", summary, "--time names a real order, and --cluster names groups.", tests)
+        advice = "--time names a real order, and --cluster names groups."
+        return Outcome("warn", summary, advice, tests, incidental=True)
 
     def plots(self, sums: Sums, scatter: Scatter) -> Iterator[Plot]:
         if scatter.evidence.fit.family.predicts == "number":
@@ -152,9 +182,9 @@ def _normal_tails(fit: Fit, serial: Neighbours[Pairs], statistic: float) -> tupl
     return special.ndtr(z), special.ndtr(-z)
 
 
-def _exact_tails(evidence: Evidence, statistic: float) -> tuple[float, float]:
+def _exact_tails(rows: Rows, statistic: float) -> tuple[float, float]:
     """Both tails, by Imhof's (1961) integral. On a logarithmic axis the trapezoid rule is exact to rounding."""
-    q = evidence.fit.orthonormal.full(evidence.rows.q)
+    q = rows.model.orthonormal.full(rows.q)
     differences = np.diff(np.linalg.qr(q, mode="complete")[0][:, q.shape[1] :], axis=0)
     step = 0.08
     scaled: Array = np.exp(np.arange(-38, 40, step))[:, None] * (
@@ -168,12 +198,17 @@ def _residuals_in_order(scatter: Scatter) -> Plot:
     spec, origin = scatter.evidence.frame.spec, scatter.evidence.origin
     time = spec.steering.get("time")
     dated = time and spec.table.columns[time].kind == "date"
-    if time:
+    x: Array
+    label = f"{time} (year)" if dated else time or "Row"
+    if "time" in spec.found:
+        # Its values are no part of the model, so they stay out of the report.
+        x, label = np.unique(scatter.shown.columns[TIME], return_inverse=True)[1] + 1, f"Order by {time}"
+    elif time:
         x = scatter.shown.columns[TIME] / 365.2425 + 1970 if dated else scatter.shown.columns[TIME]
     else:
         x = scatter.shown.rows if len(origin.files) == 1 else scatter.shown.order + 1
     reading = "There should be no drift and no waves: one error should say nothing of the next."
-    title, label = f"Residuals in {'time' if time else 'row'} order", f"{time} (year)" if dated else time or "Row"
+    title = f"Residuals in {'time' if time else 'row'} order"
     return Plot(
         "order",
         "independence",

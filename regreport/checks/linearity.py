@@ -16,7 +16,9 @@ from regreport.estimators.fit import Fit
 from regreport.families.base import Family
 from regreport.families.classes import Equations
 from regreport.inference.added import Added
+from regreport.inference.choice import related_rows
 from regreport.inference.residuals import FIT, NO_RANK, Products, Residuals, Rows
+from regreport.inference.robust_added import robust_added
 from regreport.results.base import Status, worst
 from regreport.results.plots import Plot
 from regreport.results.report import Test
@@ -49,6 +51,29 @@ class Curve:
     test: Test
     share: float
     status: Status
+    # The same test on the errors in force, where those are robust and the classical test finds something.
+    robust: Test | None = None
+
+    @staticmethod
+    def of(evidence: Evidence, column: int | None, gained: float, df: int, among: int) -> "Curve":
+        (test, share), robust = _tested(evidence, gained, df), None
+        if evidence.robust and _graded(evidence, smallest_p(test) * among, share) != "pass":
+            robust = _robust_test(evidence, column, gained, df)
+        return Curve(column, test, share, _graded(evidence, smallest_p(robust or test) * among, share), robust)
+
+
+def _robust_test(evidence: Evidence, column: int | None, gained: float, df: int) -> Test:
+    fit, rows = evidence.fit, evidence.rows
+    if fit.family.predicts == "class":
+        return chi_squared(gained / evidence.design_effect, df)
+    if column is None:
+        left = evidence.sums[Linearity.id].powers.unexplained(fit)
+        blend = np.linalg.lstsq(left[F2:, F2:], left[F2:, E], rcond=1e-9)[0]
+        added = rows.fitted**2 * (blend[0] + blend[1] * rows.fitted)
+    else:
+        added = (rows.batch.x @ np.eye(1, len(fit.params), column)[0] / fit.trainer.triangle.spreads[column]) ** 2
+    added = added if rows.root_weights is None else added * rows.root_weights
+    return robust_added(rows, added, related_rows(evidence.frame, evidence.sample), len(added) / fit.n, df)
 
 
 def _tested(evidence: Evidence, gained: float, df: int) -> tuple[Test, float]:
@@ -75,10 +100,7 @@ def _graded(evidence: Evidence, p_value: float, share: float) -> Status:
 def curves(evidence: Evidence) -> list[Curve]:
     """One for each numeric predictor that can bend, the most curved first."""
     gains = _class_gains(evidence) if evidence.fit.family.predicts == "class" else _gains(evidence)
-    found = []
-    for column, (gained, df) in gains.items():
-        test, share = _tested(evidence, gained, df)
-        found.append(Curve(column, test, share, _graded(evidence, smallest_p(test) * len(gains), share)))
+    found = [Curve.of(evidence, column, gained, df, len(gains)) for column, (gained, df) in gains.items()]
     return sorted(found, key=lambda curve: -curve.share)
 
 
@@ -139,24 +161,26 @@ class Linearity(Check):
         """Ramsey's (1969) RESET, and the same test for the square of each number."""
         names, linear = evidence.fit.encoding.names, evidence.fit.family.least_squares
         powers = sums.powers.added(E, [F2, F3], sums.powers.unexplained(evidence.fit)) if sums else (0.0, 0)
-        reset, share = _tested(evidence, *powers)
-        overall, each = Curve(None, reset, share, _graded(evidence, smallest_p(reset), share)), curves(evidence)
+        overall, each = Curve.of(evidence, None, *powers, 1), curves(evidence)
+        reset = overall.test
         tests = {
             **({"reset": reset} if sums else {}),
             **{f"curvature[{names[curve.column or 0]}]": curve.test for curve in each},
         }
+        if confirming := [curve.robust for curve in (overall, *each) if curve.robust]:
+            tests["robust"] = min(confirming, key=smallest_p)
         status = worst(overall.status, *(curve.status for curve in each))
         if reset.statistic is None and not each:
             return Outcome("pass", "No predictor has enough distinct values to bend.", tests=tests)
         if status == "pass":
-            slight = "Any curve is too slight to matter."
+            slight = f"Any curve is {'within what the robust errors allow' if confirming else 'too slight to matter'}."
             summary = all_clear(evidence.fit, smallest_p(*tests.values()), "No sign of a missed curve.", slight)
             return Outcome(status, summary, tests=tests)
         bent = [names[curve.column or 0] for curve in each if curve.status != "pass"]
         top = max((curve for curve in (overall, *each) if curve.status != "pass"), key=lambda curve: curve.share)
         summary = (
             f"The model misses a curve{' in ' + listed(bent, 4) if bent else ''}: bending would explain "
-            f"{percent(top.share, 2)} of what it leaves ({p_clause(top.test.p_value)}). "
+            f"{percent(top.share, 2)} of what it leaves ({p_clause((top.robust or top.test).p_value)}). "
             "This biases the estimates and the predictions."
         )
         advice = f"Add a square or a log of {bent[0]}" if bent else "Look for a missing interaction or predictor"

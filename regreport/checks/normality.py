@@ -30,7 +30,7 @@ class Normality(Check):
 
     def summarise(self, rows: Rows) -> Array:
         """The sums of the errors' first four powers."""
-        errors, squares = rows.errors, rows.errors**2
+        errors, squares = rows.plain_errors, rows.plain_errors**2
         return np.array([errors.sum(), squares.sum(), squares @ errors, squares @ squares])
 
     def judge(self, sums: Array, evidence: Evidence) -> Outcome:
@@ -41,7 +41,7 @@ class Normality(Check):
         variance = second - mean**2
         skew = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
         excess = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
-        errors = evidence.rows.errors[
+        errors = evidence.rows.plain_errors[
             sampled_positions(evidence.sample, SHAPIRO_ROWS, evidence.frame.spec.options.seed)
         ]
         if not np.ptp(errors) > 0:
@@ -59,6 +59,9 @@ class Normality(Check):
             shape = f"are skewed to the {'right' if skew > 0 else 'left'}"
         else:
             shape = f"have {'heavier' if excess > 0 else 'lighter'} tails than a normal curve"
+        if evidence.se_reason and evidence.robust:
+            # The test takes the errors to be independent and equally large, and they are known not to be.
+            status = "warn"
         if evidence.fit.df_resid >= 100:
             harm = "This harms prediction intervals; with this many rows, estimates and p-values hold."
         else:
@@ -72,7 +75,7 @@ class Normality(Check):
 
 def _qq(scatter: Scatter) -> Plot:
     rows, n = scatter.evidence.rows, scatter.evidence.fit.n
-    values = np.sort((rows.errors / np.sqrt(1 - rows.leverage))[rows.leverage < 1])
+    values = np.sort((rows.plain_errors / np.sqrt(1 - rows.leverage))[rows.leverage < 1])
     size = len(values)
     normal = special.ndtri((np.arange(size) + 0.5) / size)
     # Evenly spaced along the axis, which keeps the whole of both tails.
@@ -98,7 +101,7 @@ def _qq(scatter: Scatter) -> Plot:
 
 
 def _histogram(scatter: Scatter) -> Plot:
-    errors, sigma = scatter.evidence.rows.errors, np.sqrt(scatter.evidence.fit.dispersion)
+    errors, sigma = scatter.evidence.rows.plain_errors, np.sqrt(scatter.evidence.fit.dispersion)
     reach = float(np.clip(np.ceil(np.abs(errors).max()), 3, 6))
     counts, edges = np.histogram(errors.clip(-reach, reach), int(np.clip(np.sqrt(len(errors)), 8, 41)), (-reach, reach))
     z = np.linspace(-reach, reach, 61)

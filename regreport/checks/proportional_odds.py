@@ -30,7 +30,7 @@ class ProportionalOdds(Check):
             return Outcome("skipped", "The model has too many coefficients to give each cut its own.")
         added = Added.of(fit, rows, rows.batch.x.dense[:, slopes], directions)
         statistic, df = added.statistic(range(len(slopes)))
-        overall, terms = chi_squared(statistic, df), np.array(fit.encoding.term_of)[slopes]
+        overall, terms = chi_squared(statistic / evidence.design_effect, df), np.array(fit.encoding.term_of)[slopes]
         each = {
             term: chi_squared(*added.statistic(np.flatnonzero(terms == term))) for term in dict.fromkeys(terms.tolist())
         }

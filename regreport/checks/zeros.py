@@ -10,6 +10,7 @@ from regreport.checks.base import Check, Outcome, graded
 from regreport.checks.evidence import Evidence
 from regreport.checks.layers import inner_range, layer
 from regreport.checks.scatter import Scatter
+from regreport.design.batches import SAMPLING
 from regreport.engine.summaries import Array
 from regreport.families.base import Family
 from regreport.families.counts import Counts
@@ -40,6 +41,7 @@ class Zeros(Check):
         weight, observed, expected, variance, fractions = sums
         if fractions:
             return Outcome("skipped", "The target has fractions, so the model gives no chance of a zero.")
+        variance *= 1 if SAMPLING in evidence.sample.columns else max(evidence.design_effect / evidence.fit.pearson, 1)
         # One stray zero must not make a huge statistic.
         z = (observed - expected) / np.sqrt(max(variance, (weight / evidence.fit.n) ** 2))
         tests = {"zero_count": Test(z, p_value := 2 * special.ndtr(-abs(z)))}

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from regreport import __version__
+from regreport.advice.analysis import framed
 from regreport.commands.tables import model_table
 from regreport.design.formula import written
-from regreport.design.rows import model_rows
 from regreport.design.specification import chooses_columns, specify
 from regreport.engine.summaries import Array, total
 from regreport.engine.table import Table
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD, METHODS
-from regreport.estimators.frame import ModelFrame, alone_in_their_level, model_frame, suits, why_unfit
+from regreport.estimators.frame import ModelFrame, alone_in_their_level, suits, why_unfit
 from regreport.explain.ledger import data_of, model_columns
 from regreport.explain.notes import data_notes
 from regreport.explain.plots import ranking
@@ -60,11 +60,9 @@ def _comparison(table: Table, options: Options, asked: Sequence[str], metric: st
     if metric not in family.metrics:
         choices = listed(family.metrics, last="or")
         raise InputError(f"--metric for {family.name} models is {choices}, not {quoted(metric)}.")
-    rows = model_rows(spec)
-    everything = model_frame(spec, family, rows.blocks, rows.n)
+    everything, rows, _ = framed(spec, family)
     if options.no_row_data and len(revealing := alone_in_their_level(everything)):
-        rows = model_rows(spec, revealing)
-        everything = model_frame(spec, family, rows.blocks, rows.n)
+        everything, rows, _ = framed(spec, family, revealing)
     scheme = splits_for(everything, PIECES)
     frame = training_frame(everything, scheme)
     methods, notes = _methods(frame, asked, scheme)
@@ -93,7 +91,7 @@ def _comparison(table: Table, options: Options, asked: Sequence[str], metric: st
             table.origin.files, options, "compare", {"--methods": ",".join(asked), "--metric": metric}
         ),
         verdict=_verdict(frame, contenders, recommended, metric, errors, methods, test),
-        data=data_of(table, rows.n, model_columns(frame, frame.encoding, {})),
+        data=data_of(table, rows.used, model_columns(frame, frame.encoding, {})),
         family=family.name,
         metric=metric,
         description=_description(scheme),

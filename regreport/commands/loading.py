@@ -7,7 +7,8 @@ import numpy as np
 
 from regreport.commands.scorer import Scorer
 from regreport.design.encoding import Encoding, codes_key, term_width
-from regreport.design.expressions import indicator_key, is_well_formed, with_indicator
+from regreport.design.expressions import indicator_key, is_well_formed, lag_key, with_indicator
+from regreport.design.lags import with_lags
 from regreport.design.response import Response, Transform
 from regreport.engine.names import folded, matches
 from regreport.engine.summaries import Array
@@ -63,6 +64,11 @@ def check_whole(model: Model) -> None:
         and model.classes in (None, predictor.response.levels)
         and (not model.exposure or kinds.get(model.exposure) == "numeric")
         and is_well_formed(predictor.response.expression)
+        and (
+            {series.time, series.unit or series.time} <= set(kinds) and series.step > 0
+            if (series := predictor.series)
+            else not any(v.expression.lags for v in (predictor.response, *predictor.variables))
+        )
         and all(map(is_sound, predictor.variables))
         and all(set() < set(term.variables) <= set(variables) for term in predictor.terms)
         and len({term.name for term in predictor.terms}) == len(predictor.terms)
@@ -130,6 +136,11 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
                 with_indicator(table, test, sources[test.column], matched[:-1]),
                 indicator_key(test),
             )
+    if series := predictor.series:
+        readable = (v for v in (predictor.response, *predictor.variables) if set(v.expression.columns) <= set(sources))
+        if lags := list({lag: None for variable in readable for lag in variable.expression.lags}):
+            table = with_lags(table, lags, series, sources)
+            sources |= {lag_key(lag): lag_key(lag) for lag in lags}
     events = None
     if (outcomes := predictor.response.levels) and predictor.response.expression.column in sources:
         places = _lookup(table.columns[sources[model.target]], outcomes, by_value=True)

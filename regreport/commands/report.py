@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from regreport import __version__
-from regreport.advice.analysis import Analysis, analyse, refitted
+from regreport.advice.analysis import Analysis, analyse
 from regreport.advice.remedies import with_remedies
 from regreport.advice.sensitivity import influential_rows, sensitivities
 from regreport.checks.evidence import gather_evidence, run_check
@@ -16,8 +16,9 @@ from regreport.design.batches import Design
 from regreport.design.encoding import Encoding
 from regreport.engine.table import Table
 from regreport.engine.triangle import Solution
+from regreport.estimators.frame import refitted
 from regreport.explain.ledger import data_of, model_columns
-from regreport.explain.notes import data_notes, model_notes, relations
+from regreport.explain.notes import data_notes, error_notes, model_notes, relations
 from regreport.explain.plots import as_metric, report_plots
 from regreport.explain.sentences import with_sentences
 from regreport.explain.verdict import differing_under_hc3, verdict
@@ -55,8 +56,13 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
     coefficients = _without_effects(coefficients, trainer.parameters, tangled)
     fit = msgspec.structs.replace(fit, converged=analysis.converged)
     checks = with_remedies(analysis, table, [run_check(id, frame.family, evidence) for id in frame.family.checks])
-    notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased, tangled)]
-    uneven = tested and not tested.robust and any(c.id == "constant_variance" and c.status != "pass" for c in checks)
+    notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased, tangled), *error_notes(analysis)]
+    uneven = (
+        tested
+        and not tested.robust
+        and options.se != "auto"
+        and any(c.id == "constant_variance" and c.status != "pass" for c in checks)
+    )
     doubted = differing_under_hc3(coefficients, options.alpha) if uneven else []
     report = Report(
         format_version=FORMAT_VERSION,
@@ -65,7 +71,7 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         title=visible(options.title or f"What goes with {frame.spec.target}"),
         command=command_line(table.origin.files, options),
         verdict=verdict(frame.spec.response.name, fit, analysis.validation, checks, sensitivity, doubted, notes),
-        data=data_of(table, analysis.rows.n, model_columns(frame, encoding, _aliased_terms(encoding, aliased))),
+        data=data_of(table, analysis.rows.used, model_columns(frame, encoding, _aliased_terms(encoding, aliased))),
         coefficients=tuple(with_sentences(frame, trainer.parameters, coefficients, tangled)),
         terms=tuple(terms),
         fit=fit,
@@ -120,6 +126,6 @@ def _test_coefficients(analysis: Analysis) -> tuple[Coefficient, ...] | None:
     # Without the reference level's rows, the columns that remain would compare with another reference.
     aliased = np.setdiff1d(analysis.evidence.fit.design_solution.columns, fit.design_solution.columns)
     lost = {encoding.term_of[j] for j in aliased if fit.trainer.triangle.spreads[j]}
-    evidence = gather_evidence(analysis.frame, fit, analysis.evidence)
+    evidence = gather_evidence(analysis.frame, fit, judged=False)
     found = tested_coefficients(analysis.frame, fit, evidence.covariance, evidence.hc3)
     return tuple(Coefficient(c.name, c.term) if c.term in lost else c for c in found)

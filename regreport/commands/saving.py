@@ -5,6 +5,7 @@ import numpy as np
 from regreport.advice.analysis import Analysis
 from regreport.design.encoding import Encoding
 from regreport.design.formula import term_name, written
+from regreport.design.weights import weight_kind
 from regreport.engine.triangle import upper_factor
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.methods import Method
@@ -40,6 +41,8 @@ def saved_model(analysis: Analysis) -> Model:
         alpha=options.alpha,
         se=tested.covariance.kind if tested else None,
         se_reason=tested.se_reason if tested else None,
+        se_estimator=tested.covariance.label if tested else None,
+        weight_kind=weight_kind(spec),
         effect_scale=frame.family.effect_scale,
         exposure=frame.family.exposure,
         weights=spec.steering.get("weights"),
@@ -62,7 +65,13 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
     inputs = [_input(frame, name, live) for name in names]
     if (exposure := frame.family.exposure) and exposure not in names:
         inputs.append(Input(exposure, "numeric", decimal=spec.table.columns[exposure].decimal))
+    series = spec.series if any(v.expression.lags for v in (spec.formula.response, *live.variables.values())) else None
+    for name in filter(None, (series.time, series.unit) if series else ()):
+        info = spec.table.columns.get(name) or spec.table.bystanders[name]
+        placing = Input(name, "date" if info.kind == "date" else "numeric", day_first=info.day_first)
+        inputs += [] if name in names else [placing if series and name == series.time else Input(name, "categorical")]
     return Predictor(
+        series=series,
         inputs=tuple(inputs),
         variables=tuple(live.variables.values()),
         terms=live.terms,

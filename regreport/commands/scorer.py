@@ -41,6 +41,12 @@ class Scorer:
     def family(self) -> Family:
         return self.scoring.family
 
+    @property
+    def _precisions(self) -> str | None:
+        """The column of weights, if they say how large a row's error is."""
+        scaled = self.family.estimates_dispersion and self.model.weight_kind in (None, "precision")
+        return self.model.weights if scaled else None
+
     def __call__(self, block: Block) -> tuple[Columns, Errors | None]:
         predictor = self.model.predictor
         block = Block(
@@ -70,9 +76,11 @@ class Scorer:
     def _problems(self, block: Block) -> tuple[dict[str, Array], dict[str, Array]]:
         """What stops a row from being predicted, and what only casts doubt on it."""
         predictor, blocking, doubts = self.model.predictor, {}, {}
+        expressions = [variable.expression for variable in predictor.variables]
+        earlier_only = {n for e in expressions for n in e.columns} - {n for e in expressions for n in e.current}
         for each in predictor.inputs:
             values = block.columns[each.name]
-            blocking[f"missing {each.name}"] = is_missing(values)
+            blocking[f"missing {each.name}"] = is_missing(values) & (each.name not in earlier_only)
             if each.low is not None and each.high is not None:
                 doubts[f"extrapolation: {each.name} is outside the fitted range"] = (values < each.low) | (
                     values > each.high
@@ -89,7 +97,7 @@ class Scorer:
                 )
         if exposure := self.model.exposure:
             blocking[f"{exposure} is negative"] = block.columns[exposure] < 0
-        if (weights := self.model.weights) and self.dispersion is not None and self.family.estimates_dispersion:
+        if (weights := self._precisions) and self.dispersion is not None:
             if weights in block.columns:
                 doubts[f"no interval without a positive {weights}"] = ~(block.columns[weights] > 0)
             else:
@@ -115,7 +123,7 @@ class Scorer:
         if self.dispersion is None:
             lower, upper = (self.family.mean(eta + side * tails.reach * np.sqrt(variance), bias) for side in (-1, 1))
         else:
-            weights = block.columns.get(model.weights or "", 1.0) if self.family.estimates_dispersion else 1.0
+            weights = block.columns.get(self._precisions or "", 1.0)
             dispersion = self.dispersion / np.where(weights > 0, weights, np.nan)
             lower, upper = self.family.prediction_interval(eta, variance, dispersion, tails)
         if transform := self.family.response.transform:

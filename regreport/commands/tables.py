@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from regreport.design.meanings import is_telling
 from regreport.design.rows import check_excluded
 from regreport.design.specification import levelled_words, target_word, wanted_columns
 from regreport.engine.blocks import Engine, LocalEngine
@@ -59,9 +60,10 @@ def opened_table(
 
 def model_table(sources: Sequence[Source], options: Options, *libraries: str) -> AbstractContextManager[Table]:
     target, classes = target_word(options), options.family and family_named(options.family).predicts == "class"
+    levelled = (*levelled_words(options), *([target] if target and classes else []))
     return opened_table(
         sources,
-        Request(options, target, (*levelled_words(options), *([target] if target and classes else []))),
+        Request(options, target, levelled, is_telling),
         partial(wanted_columns, options),
         libraries,
     )

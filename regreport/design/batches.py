@@ -16,6 +16,8 @@ S = TypeVar("S")
 
 # Keys of the columns that a model adds to its blocks. No name in a header holds a control character.
 RESPONSE, OBSERVED, WEIGHT, OFFSET, CLUSTER, TIME, PART, CELL = ("\1" + key for key in "rowectpx")
+# The weights again, where they say how rows were sampled and not how precise they are.
+SAMPLING = "\1s"
 
 # Batches are cut to fit the processor's cache.
 BATCH_CELLS = 300_000

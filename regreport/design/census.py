@@ -10,7 +10,7 @@ from regreport.design.batches import OBSERVED, RESPONSE, WEIGHT
 from regreport.design.encoding import codes_key
 from regreport.design.expressions import evaluate
 from regreport.engine.blocks import Blocks
-from regreport.engine.sampling import Sample, scrambled
+from regreport.engine.sampling import Sample, in_sample
 from regreport.engine.summaries import Additive, Array, Extent
 from regreport.engine.table import Block
 from regreport.results.model import Variable
@@ -42,7 +42,7 @@ def take_census(
     """`about` is a lower estimate of the number of rows, which lets each block send few candidates to the sample."""
     width = sum(level_counts.get(variable.name, 1) for variable in variables)
     size = max(FEWEST_SAMPLE_ROWS, min(SAMPLE_ROWS, _SAMPLE_CELLS // (width + 1)))
-    cutoff = np.uint64(min(2**64 - 1, int(1.2 * size / max(about, 1) * 2**64)))
+    is_candidate = in_sample(1.2 * size / max(about, 1), seed)
 
     def count(block: Block) -> Census | None:
         if not len(block):
@@ -65,7 +65,7 @@ def take_census(
                     and extents[variable.expression.column]
                 ) or Extent.of(columns[-1])
                 sums[name], sizes[name] = columns.sum(axis=1), Extent(0, max(-extent.low, extent.high))
-        candidates = block.where(scrambled(block.order, seed) <= cutoff)
+        candidates = block.where(is_candidate(block))
         return Census(
             n=len(block),
             weight=len(block) if weights is None else weights.sum(),

@@ -45,6 +45,8 @@ def evaluate(expression: Expression, columns: Mapping[str, Array]) -> Any:
     if expression.op in ("is", "is not"):
         matched = columns[indicator_key(expression)]
         return matched if expression.op == "is" else 1 - matched
+    if expression.op == "lag":
+        return columns[lag_key(expression)]
     values = [evaluate(argument, columns) for argument in expression.args]
     if expression.op == "scale":
         return (values[0] - expression.value) / expression.spread
@@ -57,6 +59,10 @@ def indicator_key(test: Expression) -> str:
     return f"\3{test.column}\3{test.level}"
 
 
+def lag_key(lag: Expression) -> str:
+    return f"\4{lag!r}"
+
+
 def with_indicator(table: Table, test: Expression, name: str, matched: Array) -> Table:
     """The table with the column that a test of a level reads. `matched` says which of the levels of `name` pass."""
     key, values = indicator_key(test), np.append(matched, np.nan)
@@ -64,7 +70,7 @@ def with_indicator(table: Table, test: Expression, name: str, matched: Array) ->
 
 
 def is_well_formed(expression: Expression) -> bool:
-    arity = 1 if expression.op in (*FUNCTIONS, "scale") else 2 * (expression.op in _OPERATORS | _COMPARISONS)
+    arity = 1 if expression.op in (*FUNCTIONS, "scale", "lag") else 2 * (expression.op in _OPERATORS | _COMPARISONS)
     return len(expression.args) == arity and all(map(is_well_formed, expression.args))
 
 

@@ -25,7 +25,7 @@ _OPERATORS: dict[type, Operation] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", 
 _OPERATORS |= {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _OPERATORS |= {ast.And: "&", ast.Or: "|"}
 _AS_PYTHON = {"^": "**", "&": "and", "|": "or"}
-_CALLS = ("C", "factor", "I", "poly", "ns", "scale", *FUNCTIONS)
+_CALLS = ("C", "factor", "I", "poly", "ns", "scale", "lag", "diff", *FUNCTIONS)
 _ALLOWED = f"A formula may use + - * / : . ( ), {listed((f'{name}()' for name in _CALLS), 20)}."
 _MOST_POWERS = 20
 INTERCEPT = "(Intercept)"
@@ -203,7 +203,31 @@ def _expression(node: ast.expr, names: Sequence[str], depth: int = 0) -> Express
             return inner(argument)[0]
         case ast.Call(func=ast.Name(id=function), args=[argument], keywords=[]) if function in (*FUNCTIONS, "scale"):
             return Expression(cast(Operation, function), inner(argument))
+        case ast.Call(func=ast.Name(id="lag" | "diff" as function), args=[argument, *more], keywords=[]):
+            (base,), periods = inner(argument), ast.literal_eval(more.pop()) if more else 1
+            if (
+                not more
+                and type(periods) is int
+                and periods > 0
+                and base.columns
+                and "scale" not in (n.op for n in base.nodes)
+            ):
+                lag = Expression("lag", (base,), value=float(periods))
+                if len(base.nodes) < 100:
+                    return lag if function == "lag" else Expression("-", (base, lag))
     raise ValueError(node)
+
+
+def differenced(expression: Expression) -> Expression:
+    return Expression("-", (expression, Expression("lag", (expression,), value=1.0)))
+
+
+def _series_call(expression: Expression) -> str | None:
+    is_diff = expression.op == "-" and expression.args[1].op == "lag" and expression.args[1].args == expression.args[:1]
+    if expression.op != "lag" and not is_diff:
+        return None
+    periods = expression.args[1].value if is_diff else expression.value
+    return f"{'diff' if is_diff else 'lag'}({_source(expression.args[0])}{f', {periods:.0f}' if periods > 1 else ''})"
 
 
 def written(response: Variable, terms: Iterable[Sequence[Variable]], intercept: bool) -> str:
@@ -221,7 +245,11 @@ def source_of(variable: Variable) -> str:
     # Levels that look like numbers or dates would be read as such, were it not for C().
     if variable.levels is not None and all(re.fullmatch(r"[-.]?\d[-+\d .:e]*", level) for level in variable.levels):
         return f"C({text})"
-    return text if variable.expression.op in (*FUNCTIONS, "scale", "column") else f"I({text})"
+    return (
+        text
+        if variable.expression.op in (*FUNCTIONS, "scale", "column") or _series_call(variable.expression)
+        else f"I({text})"
+    )
 
 
 def text_of(expression: Expression) -> str:
@@ -232,6 +260,8 @@ def text_of(expression: Expression) -> str:
 def _source(expression: Expression, nested: bool = False) -> str:
     if expression.op == "column":
         return _typed(expression.column)
+    if call := _series_call(expression):
+        return call
     if expression.op == "number":
         text = repr(expression.value).removesuffix(".0")
         return f"({text})" if expression.value < 0 else text

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from regreport import limits
+from regreport.design.meanings import names_an_individual
 from regreport.engine.table import ColumnInfo
 from regreport.wording import count, percent
 
@@ -59,7 +60,7 @@ def _is_free_text(info: ColumnInfo, present: int) -> bool:
 def _is_identifier(info: ColumnInfo, present: int, is_first: bool) -> bool:
     if not info.whole or info.two_valued:
         return False
-    if _ID_NAME.fullmatch(info.name) or (info.unnamed and (info.rising or is_first)):
+    if _ID_NAME.fullmatch(info.name) or names_an_individual(info.name) or (info.unnamed and (info.rising or is_first)):
         return True
     counts_up = info.rising and info.high - info.low == present - 1
     if counts_up and _COUNTER_NAME.fullmatch(info.name):

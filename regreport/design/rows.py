@@ -1,17 +1,20 @@
 """Which rows a model can use, and an account of the others."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from regreport import limits
-from regreport.design.batches import CLUSTER, OBSERVED, OFFSET, PART, RESPONSE, TIME, WEIGHT
+from regreport.design.batches import CLUSTER, OBSERVED, OFFSET, PART, RESPONSE, SAMPLING, TIME, WEIGHT
+from regreport.design.dependence import without_gaps
 from regreport.design.encoding import codes_key
-from regreport.design.expressions import evaluate, indicator_key
+from regreport.design.expressions import evaluate, indicator_key, lag_key
 from regreport.design.ordering import in_time_order, sorted_by_time
 from regreport.design.specification import Specification
+from regreport.design.weights import repeated, weight_kind
 from regreport.engine.blocks import Blocks
 from regreport.engine.names import resolve
 from regreport.engine.summaries import Array, Examples
@@ -32,7 +35,19 @@ _UNEXPOSED, _BAD_EXPOSURE = ("", "unexposed"), ("", "bad exposure")
 class ModelRows:
     blocks: Blocks[Block]
     n: int
+    # The rows of the file, which frequencies make more of.
+    used: int
     notes: tuple[Note, ...]
+    table: Table
+    prepare: Callable[[Block, Sequence[str]], Block]
+
+    def picked(self, more: Sequence[str], pickers: Mapping[str, Callable[[Block], Array]]) -> dict[str, Block]:
+        """The few rows that each picker chooses, with some more of the table's columns."""
+        prepare = self.prepare
+        parts = self.table.blocks.summarise(
+            lambda b: {key: [prepare(b.where(pick(b)), more)] for key, pick in pickers.items()}
+        )
+        return {key: Block.joined(blocks) for key, blocks in parts.items()}
 
 
 @dataclass(frozen=True)
@@ -116,7 +131,7 @@ def model_rows(spec: Specification, revealing: Array | None = None) -> ModelRows
     keep = _Filter(
         excluded_rows(list(map(str, options.exclude_rows)), table.origin),
         np.zeros(0) if revealing is None else revealing,
-        tuple(name for name in spec.used_columns if table.columns[name].missing),
+        tuple(name for name in spec.complete_columns if table.columns[name].missing),
         tuple(computed),
         spec.steering.get("weights"),
         (spec.steering["exposure"], spec.target) if "exposure" in spec.steering else None,
@@ -133,31 +148,42 @@ def model_rows(spec: Specification, revealing: Array | None = None) -> ModelRows
             f"{table.origin.rows_text(unfit)}."
         )
     lost = losses.pop(_ANY, Examples()).count
-    notes = _loss_notes(losses, lost, table.rows, table.origin)
+    notes = _loss_notes(losses, lost, table, {v.name for v in computed if v.expression.lags})
     if lost == table.rows:
         raise InputError("No rows are left to fit. " + " ".join(note.text for note in notes))
-    blocks = table.blocks.view(_preparer(spec, keep if lost else None))
+    n, prepare = table.rows - lost, _preparer(spec, keep if lost else None, 1.0)
+    if (kind := weight_kind(spec)) == "sampling":
+        # With a mean of 1, no figure depends on their scale.
+        mean = table.blocks.summarise(lambda block: prepare(block, ()).columns[WEIGHT].sum()) / n
+        prepare = _preparer(spec, keep if lost else None, mean)
+    blocks = table.blocks.view(partial(prepare, more=()))
+    if kind == "frequency":
+        blocks, n = repeated(blocks, spec.steering["weights"])
     if options.time and not in_time_order(blocks):
         if options.scheduler:
             raise InputError("On a cluster, --time needs the parts and their rows to be in time order already.")
         blocks = sorted_by_time(blocks)
-    return ModelRows(blocks, table.rows - lost, tuple(notes))
+    return ModelRows(blocks, n, table.rows - lost, tuple(notes), table, prepare)
 
 
-def _preparer(spec: Specification, keep: _Filter | None) -> Callable[[Block], Block]:
+def _preparer(spec: Specification, keep: _Filter | None, mean_weight: float) -> Callable[..., Block]:
     aliases = {codes_key(v): spec.levels_key(v.expression.column) for v in spec.variables if spec.is_category(v)}
     if parts := spec.steering.get("fold_column") or spec.steering.get("split_column"):
         aliases[PART] = spec.levels_key(parts)
     steering = {"weights": WEIGHT, "cluster": CLUSTER, "time": TIME}
     aliases |= {key: spec.steering[option] for option, key in steering.items() if option in spec.steering}
     needed, response = [*spec.used_columns, *aliases.values(), *map(indicator_key, spec.level_tests)], spec.response
-    exposure = spec.steering.get("exposure")
+    needed += map(lag_key, spec.lags)
+    exposure, sampled = spec.steering.get("exposure"), weight_kind(spec) == "sampling"
+    found = {steering[option]: spec.table.columns[name] for option, name in spec.found.items()}
 
-    def prepare(block: Block) -> Block:
-        block = block.only(needed)
+    def prepare(block: Block, more: Sequence[str]) -> Block:
+        block = block.only([*needed, *more])
         block = block.where(~keep.lost(block)) if keep else block
         columns = block.columns
         added = {key: columns[name] for key, name in aliases.items()}
+        added |= {key: without_gaps(block, info, key) for key, info in found.items()}
+        added |= dict.fromkeys((WEIGHT, SAMPLING), added[WEIGHT] / mean_weight) if sampled else {}
         added[RESPONSE] = response.values(columns)
         added |= {OBSERVED: response.observed(columns)} if response.transform else {}
         added |= {OFFSET: np.log(columns[exposure])} if exposure else {}
@@ -166,8 +192,8 @@ def _preparer(spec: Specification, keep: _Filter | None) -> Callable[[Block], Bl
     return prepare
 
 
-def _loss_notes(losses: dict[tuple[str, str], Examples[int]], lost: int, rows: int, origin: Origin) -> list[Note]:
-    notes = []
+def _loss_notes(losses: dict[tuple[str, str], Examples[int]], lost: int, table: Table, lagged: set[str]) -> list[Note]:
+    notes, rows, origin = [], table.rows, table.origin
     gaps = sorted(((name, each) for (name, why), each in losses.items() if why == "missing"), key=lambda g: -g[1].count)
     if gaps:
         by_column = listed(
@@ -190,7 +216,7 @@ def _loss_notes(losses: dict[tuple[str, str], Examples[int]], lost: int, rows: i
     for (name, why), each in losses.items():
         if why == "undefined":
             text = f"{name} is not defined for {count(each.count, 'row')}, which went unused: {origin.rows_text(each)}."
-            notes.append(Note("warning", text))
+            notes.append(Note("info" if name in lagged else "warning", text))
     for reason, text in (
         (_EXCLUDED, "Left out by --exclude-rows"),
         (_REVEALING, "Left out by --no-row-data, since a level or a coefficient of its own would give such a row away"),

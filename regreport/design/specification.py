@@ -1,22 +1,24 @@
 """From the options and a table's columns to the model that is meant: target, terms and what is left out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
 
 from regreport import limits
 from regreport.design import formula as formulas
+from regreport.design.dependence import Dependence
 from regreport.design.expressions import column, with_indicator
 from regreport.design.formula import Formula
+from regreport.design.lags import series_of, with_lags
 from regreport.design.response import Response, Transform
 from regreport.design.roles import why_unusable
 from regreport.engine.names import Header, level_matches, matches, resolve_level, split_names
 from regreport.engine.table import ColumnInfo, Table, levels_key
 from regreport.errors import InputError
 from regreport.options import Options, all_options
-from regreport.results.model import Expression, Variable
+from regreport.results.model import Expression, Series, Variable
 from regreport.wording import listed, quoted
 
 STEERING = ("weights", "exposure", "cluster", "time", "split_column", "fold_column", "by")
@@ -32,6 +34,8 @@ class Specification:
     steering: Mapping[str, str]
     # The columns that the model does not use, and why.
     left_out: Mapping[str, str]
+    series: Series | None = None
+    dependence: Dependence = field(default_factory=Dependence)
 
     @property
     def target(self) -> str:
@@ -58,6 +62,29 @@ class Specification:
         return [
             test for variable in (self.formula.response, *self.variables) for test in variable.expression.level_tests
         ]
+
+    @property
+    def lags(self) -> list[Expression]:
+        return list({lag: None for v in (self.formula.response, *self.variables) for lag in v.expression.lags})
+
+    @property
+    def found(self) -> dict[str, str]:
+        """The steering columns that no option names."""
+        return {option: name for option, name in self.dependence.steering.items() if not getattr(self.options, option)}
+
+    def allowing_for(self, dependence: Dependence) -> "Specification":
+        columns = {
+            name: self.table.bystanders[name] for name in dependence.steering.values() if name in self.table.bystanders
+        }
+        table = replace(self.table, columns={**self.table.columns, **columns})
+        return replace(self, table=table, steering={**dependence.steering, **self.steering}, dependence=dependence)
+
+    @property
+    def complete_columns(self) -> list[str]:
+        """Those in which a gap costs its row."""
+        named = (name for option, name in self.steering.items() if option not in self.found)
+        variables = [self.formula.response, *self.variables]
+        return list(dict.fromkeys([*(name for v in variables for name in v.expression.current), *named]))
 
     @property
     def used_columns(self) -> list[str]:
@@ -172,7 +199,7 @@ def _formula(options: Options, header: Header, target: str | None, usable: list[
     terms = tuple(term for term in parsed.terms if not any(dropped & set(v.expression.columns) for v in term))
     if dropped & response:
         raise InputError(f"{quoted(parsed.response.name)} is the target, so it cannot be dropped.")
-    if len(response) == 1 and any(response & set(variable.expression.columns) for term in terms for variable in term):
+    if len(response) == 1 and any(response & set(variable.expression.current) for term in terms for variable in term):
         raise InputError(f"{quoted(next(iter(response)))} is the target, so it cannot be a predictor too.")
     return Formula(parsed.response, terms, parsed.intercept and not options.no_intercept)
 
@@ -227,7 +254,9 @@ def _with_categories(spec: Specification) -> Specification:
             )
     if "fold_column" in spec.steering:
         table, _ = table.levels_of(spec.steering["fold_column"])
-    return replace(spec, table=table, formula=replace(spec.formula, terms=terms))
+    series = series_of(table, spec.steering) if spec.lags else None
+    table = with_lags(table, spec.lags, series, {}) if series else table
+    return replace(spec, table=table, formula=replace(spec.formula, terms=terms), series=series)
 
 
 def odd_cells_advice(info: ColumnInfo) -> str:

@@ -93,3 +93,10 @@ class Matrix:
     @property
     def nbytes(self) -> int:
         return self.dense.nbytes + (0 if self.sparse is None else 16 * len(self))
+
+
+def indicators(groups: Array, count: int) -> Any:
+    """The sparse matrix that sums rows by group."""
+    from scipy.sparse import csc_array
+
+    return csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), (count, len(groups))).tocsr()

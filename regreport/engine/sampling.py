@@ -1,11 +1,13 @@
 """Seeded samples of rows that do not depend on how the rows are cut into blocks."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regreport.engine.blocks import local_blocks
 from regreport.engine.summaries import Array
-from regreport.engine.table import Block
+from regreport.engine.table import Block, Table
 
 
 def scrambled(values: Array, seed: int) -> Array:
@@ -16,6 +18,24 @@ def scrambled(values: Array, seed: int) -> Array:
         mixed *= np.uint64(multiplier)
     mixed ^= mixed >> np.uint64(31)
     return mixed
+
+
+def drawn(values: Array, share: float, seed: int) -> Array:
+    """Which of some whole numbers fall in a seeded share of all."""
+    return scrambled(values, seed) <= np.uint64(min(2**64 - 1, int(share * 2**64)))
+
+
+def in_sample(share: float, seed: int) -> Callable[[Block], Array]:
+    return lambda block: drawn(block.order, share, seed)
+
+
+def sampled_table(table: Table, size: int, seed: int) -> Table:
+    """About that many of its rows. What it says of its columns is still of them all."""
+    if table.rows <= size:
+        return table
+    keep = in_sample(size / table.rows, seed)
+    block = Block.joined(list(table.blocks.map(lambda block: block.where(keep(block)))))
+    return replace(table, blocks=local_blocks([block]), rows=len(block))
 
 
 def sampled_positions(block: Block, size: int, seed: int) -> Array:

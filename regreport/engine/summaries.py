@@ -48,7 +48,7 @@ class Extent:
 
     @staticmethod
     def of(values: Array) -> "Extent":
-        return Extent(float(values.min()), float(values.max())) if len(values) else Extent()
+        return Extent(float(np.fmin.reduce(values)), float(np.fmax.reduce(values))) if len(values) else Extent()
 
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(min(self.low, other.low), max(self.high, other.high))

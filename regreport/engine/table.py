@@ -155,6 +155,8 @@ class Table:
     # The header also names the columns that were not needed, and so not typed.
     header: Header
     notes: tuple[Note, ...] = ()
+    # Columns that the blocks hold only in case they name units or times. Those of free text hold its hash.
+    bystanders: Mapping[str, ColumnInfo] = field(default_factory=dict)
 
     def where(self, keep: Callable[[Block], Array]) -> "Table":
         """Some of the rows, with each column's gaps and levels counted among them alone."""

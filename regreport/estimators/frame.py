@@ -22,6 +22,7 @@ from regreport.engine.table import Block, distinct_values
 from regreport.engine.triangle import Triangle
 from regreport.errors import InputError
 from regreport.estimators import METHODS, Traits
+from regreport.estimators.fit import Fit
 from regreport.estimators.irls import Irls
 from regreport.estimators.least_squares import LeastSquares
 from regreport.estimators.methods import Method
@@ -44,7 +45,8 @@ class ModelFrame:
     family: Family
     # Variables that turned out not to vary in these rows.
     constant: tuple[Variable, ...]
-    clusters: int | None
+    # How many rows each cluster has.
+    cluster_sizes: Array
 
     @property
     def encoding(self) -> Encoding:
@@ -143,7 +145,7 @@ def model_frame(
                 f"{limits.CLASS_COEFFICIENTS:,}. Use fewer predictors or classes."
             )
     constant = tuple(variable for variable in spec.variables if variable.name not in variables)
-    clusters = _clusters(spec, blocks, encoding) if options.cluster else None
+    sizes = _cluster_sizes(spec, blocks, encoding) if "cluster" in spec.steering else np.zeros(0)
     return ModelFrame(
         spec=spec,
         family=family,
@@ -151,7 +153,7 @@ def model_frame(
         census=census,
         sample=census.sample.block(),
         constant=constant,
-        clusters=clusters,
+        cluster_sizes=sizes,
     )
 
 
@@ -224,8 +226,9 @@ def _check_sizes(spec: Specification, census: Census, terms: list[list[Variable]
             raise InputError(f"The values of {name} are {how} for their squares to be summed. Rescale its columns.")
 
 
-def _clusters(spec: Specification, blocks: Blocks[Block], encoding: Encoding) -> int:
-    clusters, name = len(distinct_values(blocks, CLUSTER)[0]), quoted(spec.steering["cluster"])
+def _cluster_sizes(spec: Specification, blocks: Blocks[Block], encoding: Encoding) -> Array:
+    sizes = distinct_values(blocks, CLUSTER)[1]
+    clusters, name = len(sizes), quoted(spec.steering["cluster"])
     if clusters < 2:
         raise InputError(f"--cluster needs at least 2 clusters, and {name} has one.")
     if clusters * encoding.width > limits.CLUSTER_CELLS:
@@ -233,7 +236,7 @@ def _clusters(spec: Specification, blocks: Blocks[Block], encoding: Encoding) ->
             f"Clustered errors hold a sum for each cluster and coefficient, and {clusters:,} by {encoding.width:,} "
             f"is past the limit of {limits.CLUSTER_CELLS:,}."
         )
-    return clusters
+    return sizes
 
 
 def suits(family: Family, traits: Traits) -> bool:
@@ -266,3 +269,15 @@ def alone_in_their_level(frame: ModelFrame) -> Array:
     lone = {codes_key(variables[name]): rows == 1 for name, rows in frame.census.level_rows.items() if 1 in rows}
     found = frame.design.blocks.summarise(lambda b: [b.rows[flags[b.columns[key]]] for key, flags in lone.items()])
     return np.concatenate([np.zeros(0, np.int64), *found])
+
+
+def has_rows_to_spare(trainer: Trainer) -> bool:
+    return len(trainer.parameters.of(trainer.triangle.solve(trainer.all_columns).columns)) < trainer.triangle.n
+
+
+def refitted(frame: ModelFrame, design: Design) -> Fit | None:
+    """The model on other rows, if they are enough for it."""
+    if not design.blocks.summarise(len):
+        return None
+    trainer = frame.trainer(design)
+    return Fit.of(trainer) if has_rows_to_spare(trainer) and trainer.triangle.spreads[-1] > 0 else None

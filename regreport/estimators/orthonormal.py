@@ -60,6 +60,12 @@ class Orthonormal:
         width = self.dense_rank + (0 if self.by_level is None else len(self.by_level))
         return self.expand(self.expand(cross.full(np.arange(width))).T).T
 
+    def times(self, rows: Matrix, right: Array) -> Array:
+        """Q @ right."""
+        if self.by_level is None:
+            return rows @ right
+        return rows @ np.concatenate([right[: self.dense_rank], self.by_level @ right[self.dense_rank :]])
+
     def full(self, rows: Matrix) -> Array:
         return self.expand(rows.full().T).T
 

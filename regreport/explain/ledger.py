@@ -70,6 +70,9 @@ def model_columns(frame: ModelFrame, kept: Encoding, aliased: Mapping[str, str])
     lost |= {name: "it is constant in the rows used" for v in frame.constant for name in v.expression.columns}
     candidates = {name for variable in spec.variables for name in variable.expression.columns}
     steers = {name: f"it only steers the run ({all_options()[option].flag})" for option, name in spec.steering.items()}
+    steers |= {
+        name: f"it {'groups' if option == 'cluster' else 'orders'} the errors" for option, name in spec.found.items()
+    }
     columns = []
     for name in spec.table.header.names:
         info, is_target = spec.table.columns.get(name), name in spec.formula.response.expression.columns

@@ -7,6 +7,7 @@ import numpy as np
 from regreport.advice.analysis import Analysis
 from regreport.design.batches import OBSERVED, RESPONSE
 from regreport.design.rows import ModelRows
+from regreport.design.weights import weight_kind
 from regreport.engine.table import Block, column_notes
 from regreport.engine.triangle import Solution
 from regreport.estimators import DEFAULT_METHOD
@@ -14,7 +15,7 @@ from regreport.estimators.frame import ModelFrame
 from regreport.estimators.training import Trainer
 from regreport.explain.sentences import confounded_sentence
 from regreport.inference.covariance import NeweyWest
-from regreport.inference.identification import Confounded
+from regreport.inference.identification import Confounded, untestable
 from regreport.results.base import Note
 from regreport.wording import count, exact, listed, number
 
@@ -172,17 +173,43 @@ def _method_notes(analysis: Analysis) -> Iterator[Note]:
             f"Predictions and their errors are of {response.name} itself: only a logarithm or a square root is undone."
         )
         yield Note("info", text)
+
+
+def error_notes(analysis: Analysis) -> Iterator[Note]:
+    """On the standard errors, and on what related rows and weights mean for the validation."""
+    frame, tested = analysis.frame, analysis.tested
+    spec, options, cluster = frame.spec, frame.spec.options, frame.spec.steering.get("cluster")
+    if (kind := weight_kind(spec)) and not options.weight_kind and options.se == "auto":
+        meaning = f"counts of rows, {analysis.rows.n:,} in all" if kind == "frequency" else "sampling weights"
+        yield Note("info", f"{spec.steering['weights']} is taken for {meaning}. --weight-kind can say otherwise.")
     if options.se == "hac":
-        order = f"{frame.spec.steering['time']} order" if options.time else "file order"
+        order = f"{spec.steering['time']} order" if options.time else "file order"
         yield Note("info", f"The HAC standard errors use {count(NeweyWest(frame.census.n).lags, 'lag')}, in {order}.")
-    if frame.traits.has_inference and len(frame.cluster_columns(frame.encoding)):
-        name = frame.spec.steering["cluster"]
-        yield Note("info", f"Each level of {name} is a single cluster, so its clustered error gives no valid test.")
-    if frame.clusters and frame.clusters < 20 and frame.traits.has_inference:
-        yield Note("warning", f"With only {frame.clusters} clusters, clustered standard errors tend to be too small.")
-    if options.time and not analysis.tuned:
+    if series := spec.series:
+        within = f" for the same {series.unit}" if series.unit else ""
+        yield Note("info", f"lag() and diff() look back by {series.time}{within}, and never across a gap.")
+    if tested and len(frame.cluster_columns(frame.encoding)):
+        yield Note("info", f"Each level of {cluster} is a single cluster, so its clustered error gives no valid test.")
+    if tested and (dfs := tested.covariance.dfs) is not None and not spec.dependence.wanders:
+        fit = tested.fit
+        slopes = np.setdiff1d(fit.slopes, untestable(frame, fit))
+        if lone := [fit.parameters.names[j] for j in slopes if np.isnan(dfs[j])]:
+            text = (
+                f"The estimate of {listed(lone, 4)} rests on one {cluster or 'period'}, so it has no test or interval."
+            )
+            yield Note("warning" if len(lone) == len(slopes) else "info", text)
+        if few := [fit.parameters.names[j] for j in slopes if dfs[j] < 4]:
+            text = (
+                f"Few {'clusters' if cluster else 'stretches of time'} inform {listed(few, 4)}, hence the wide "
+                "interval."
+            )
+            yield Note("info", text)
+    elif tested and options.se != "auto" and 0 < len(frame.cluster_sizes) < 20:
+        text = f"With only {len(frame.cluster_sizes)} clusters, clustered standard errors tend to be too small."
+        yield Note("warning", f"{text} --se auto corrects them.")
+    if "time" in spec.steering and not analysis.tuned:
         yield Note(
             "info", "Leave-one-out lets a row's future help to predict it. --cv or --window tests in time order."
         )
-    if options.time and options.cluster and analysis.tuned:
+    if options.time and cluster and analysis.tuned:
         yield Note("info", "The splits follow time, so a cluster can have rows on both sides.")

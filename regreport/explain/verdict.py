@@ -22,7 +22,7 @@ def verdict(
         return Verdict(
             "fail", "The fit did not converge, so do not rely on any of its figures.", (Finding("fail", text),)
         )
-    everything, checks = checks, [check for check in checks if not check.handled]
+    everything, checks = checks, [check for check in checks if not (check.handled or check.incidental)]
     findings = [Finding("fail", each.summary, each.command) for each in sensitivity[:1]]
     if later := sensitivity[-1].rows[len(sensitivity[0].rows) :] if sensitivity else ():
         findings.append(Finding("fail", f"With that settled, look at row{'s' * (len(later) > 1)} {listed(later)} too."))
@@ -61,7 +61,7 @@ def differing_under_hc3(coefficients: Sequence[Coefficient], alpha: float) -> li
 
 def _headline(checks: Sequence[CheckResult], sensitivity: Sequence[Sensitivity], warnings: int, skill: Finding) -> str:
     failed, warned = (
-        [check.title.lower() for check in checks if check.status == status and not check.handled]
+        [check.title.lower() for check in checks if check.status == status and not (check.handled or check.incidental)]
         for status in ("fail", "warn")
     )
     if sensitivity:
@@ -89,7 +89,7 @@ def _headline(checks: Sequence[CheckResult], sensitivity: Sequence[Sensitivity],
         return f"No check fails, but {skipped} of {len(checks)} could not be run."
     if handled := [check.title.lower() for check in checks if check.handled]:
         return f"Sound: no check fails, and the standard errors allow for what was found on {listed(handled)}."
-    return f"Sound: all {len(checks)} checks pass."
+    return "Sound: no check fails." if any(c.incidental for c in checks) else f"Sound: all {len(checks)} checks pass."
 
 
 def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:

@@ -12,7 +12,16 @@ from regreport.families.targets import as_event
 class Binary(Family):
     predicts = "event"
     metrics = ("log_loss", "auc", "brier", "accuracy")
-    checks = ("separation", "linearity", "calibration", "events", "independence", "collinearity", "influence")
+    checks = (
+        "separation",
+        "linearity",
+        "calibration",
+        "events",
+        "independence",
+        "collinearity",
+        "influence",
+        "missing_data",
+    )
 
     @classmethod
     def code_response(cls, spec: Specification) -> Specification:

@@ -10,7 +10,16 @@ from regreport.families.log_linear import LogLinear, statsmodels_families
 
 
 class Counts(LogLinear):
-    checks = ("separation", "linearity", "dispersion", "zeros", "independence", "collinearity", "influence")
+    checks = (
+        "separation",
+        "linearity",
+        "dispersion",
+        "zeros",
+        "independence",
+        "collinearity",
+        "influence",
+        "missing_data",
+    )
     effect_scale = "log rates"
     ratio = "rate_ratio"
     extreme = 12.0

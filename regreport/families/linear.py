@@ -17,7 +17,15 @@ class Linear(Family):
     name = "linear"
     predicts = "number"
     metrics = ("rmse", "mse", "mae", "mape", "r2")
-    checks = ("linearity", "normality", "constant_variance", "independence", "collinearity", "influence")
+    checks = (
+        "linearity",
+        "normality",
+        "constant_variance",
+        "independence",
+        "collinearity",
+        "influence",
+        "missing_data",
+    )
     estimates_dispersion = True
     least_squares = True
 

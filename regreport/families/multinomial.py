@@ -31,7 +31,7 @@ class ByClass(Equations):
 
 class Multinomial(Classes):
     name = "multinomial"
-    checks = ("separation", "linearity", "events", "independence", "collinearity", "influence")
+    checks = ("separation", "linearity", "events", "independence", "collinearity", "influence", "missing_data")
     extreme = 6.0
 
     @classmethod

@@ -32,7 +32,16 @@ class Cumulative(Equations):
 
 class Ordinal(Classes):
     name = "ordinal"
-    checks = ("separation", "proportional_odds", "linearity", "events", "independence", "collinearity", "influence")
+    checks = (
+        "separation",
+        "proportional_odds",
+        "linearity",
+        "events",
+        "independence",
+        "collinearity",
+        "influence",
+        "missing_data",
+    )
     extreme = 12.0
     ordered = True
 

@@ -10,9 +10,9 @@ from regreport.engine.triangle import uncentred
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.training import Trainer
-from regreport.inference.covariance import Covariance
+from regreport.inference.covariance import Covariance, classical
 from regreport.inference.effects import effect_scales, marginal_effects
-from regreport.inference.identification import untestable
+from regreport.inference.identification import overlapped, untestable
 from regreport.inference.tests import estimates, standard_errors, two_sided
 from regreport.results.codec import as_read_back
 from regreport.results.report import Coefficient, Term
@@ -20,7 +20,9 @@ from regreport.results.report import Coefficient, Term
 
 def tested_coefficients(frame: ModelFrame, fit: Fit, cov: Covariance, hc3: Covariance) -> list[Coefficient]:
     table = estimates(fit, cov, frame.spec.options.alpha)
-    robust = np.where(np.isnan(table.estimate), np.nan, standard_errors(fit, hc3))
+    robust, plain = (
+        np.where(np.isnan(table.estimate), np.nan, standard_errors(fit, each)) for each in (hc3, classical(fit))
+    )
     columns = {
         "std_error": table.std_error,
         "statistic": table.statistic,
@@ -29,11 +31,17 @@ def tested_coefficients(frame: ModelFrame, fit: Fit, cov: Covariance, hc3: Covar
         "ci_high": table.high,
         "hc3_std_error": robust,
         "hc3_p_value": two_sided(table.estimate / np.where(robust > 0, robust, np.nan), hc3.df),
+        "classical_std_error": plain,
+        "classical_p_value": two_sided(table.estimate / np.where(plain > 0, plain, np.nan), fit.df),
+        "df": np.where(np.isnan(table.estimate), np.nan, np.nan if cov.each_df is None else cov.each_df),
     }
     if ratio := fit.family.ratio:
         columns |= {f"{ratio}_low": np.exp(table.low), f"{ratio}_high": np.exp(table.high)}
-    withheld = untestable(frame, fit)
-    for key in columns.keys() - {"std_error", "hc3_std_error"}:
+    withheld = np.union1d(untestable(frame, fit), overlapped(fit))
+    if cov.dfs is not None:
+        withheld = np.union1d(withheld, np.flatnonzero(np.isnan(cov.dfs)))
+        columns["std_error"][np.isnan(cov.dfs)] = np.nan
+    for key in (key for key in columns if not key.endswith("std_error")):
         columns[key][withheld] = np.nan
     return _coefficients(frame, fit.trainer, fit.params, table.estimate, columns)
 

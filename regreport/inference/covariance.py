@@ -1,8 +1,8 @@
 """The covariance of a fit's parameters: classical, or a sandwich of its bread and some meat (Zeileis 2006)."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -22,46 +22,81 @@ class Covariance:
     kind: str
     root: Array
     df: int | None
+    # Where each parameter has degrees of freedom of its own. NaN for one that has no valid test.
+    dfs: Array | None = None
+    label: str | None = None
+
+    @property
+    def each_df(self) -> Array | int | None:
+        return self.df if self.dfs is None else self.dfs
+
+
+@dataclass(frozen=True)
+class ExactRows(Additive):
+    """Rows of leverage 1, which have no residual to speak for their variance."""
+
+    rows: Examples[int]
+    products: Cross | None
+
+    @staticmethod
+    def of(rows: Rows) -> "ExactRows":
+        exact = np.flatnonzero(rows.leverage == 1)
+        products = rows.q[exact].cross(rows.q[exact]) if len(exact) else None
+        return ExactRows(Examples.of(rows.batch.block.rows[exact]), products)
 
 
 @dataclass(frozen=True)
 class Sandwich(ABC):
+    kind: ClassVar[str]
+    label: ClassVar[str]
+
     n: int
 
     @abstractmethod
     def summarise(self, rows: Rows) -> Any: ...
 
     @abstractmethod
-    def meat(self, sums: Any, fit: Fit) -> Array:
-        """In the fit's orthonormal columns, and in units of its dispersion."""
+    def covariance(self, sums: Any, fit: Fit, exact: ExactRows) -> Covariance: ...
 
-    def df(self, sums: Any, fit: Fit) -> int | None:
-        return fit.df
+    def with_meat(self, meat: Array, fit: Fit, df: int | None, exact: ExactRows | None = None) -> Covariance:
+        """`meat` is in the fit's orthonormal columns, and in units of its dispersion."""
+        if exact and exact.products:
+            # Such a row is given the variance of an average one.
+            meat = meat + fit.orthonormal.expand_cross(exact.products)
+        # Pivoting copes with singular meat, as fewer clusters than coefficients give.
+        upper, pivots, rank, _ = lapack.dpstrf(meat, tol=1e-13 * meat.diagonal().max())
+        root = np.sqrt(fit.dispersion) * fit.orthonormal.root[:, pivots - 1] @ np.triu(upper[:rank]).T
+        return Covariance(self.kind, root, df, label=self.label)
 
 
 class Hc1(Sandwich):
     """MacKinnon and White (1985), as is HC3."""
 
+    kind, label = "hc1", "HC1"
+
     def summarise(self, rows: Rows) -> Cross:
         scores = rows.q.scaled(rows.errors)
         return scores.cross(scores)
 
-    def meat(self, sums: Cross, fit: Fit) -> Array:
-        result: Array = fit.orthonormal.expand_cross(sums) * fit.n / fit.df_resid
-        return result
+    def covariance(self, sums: Cross, fit: Fit, exact: ExactRows) -> Covariance:
+        return self.with_meat(fit.orthonormal.expand_cross(sums) * fit.n / fit.df_resid, fit, fit.df, exact)
 
 
 class Hc3(Sandwich):
+    kind, label = "hc3", "HC3"
+
     def summarise(self, rows: Rows) -> Cross:
         scores = rows.q.scaled(rows.deleted)
         return scores.cross(scores)
 
-    def meat(self, sums: Cross, fit: Fit) -> Array:
-        return fit.orthonormal.expand_cross(sums)
+    def covariance(self, sums: Cross, fit: Fit, exact: ExactRows) -> Covariance:
+        return self.with_meat(fit.orthonormal.expand_cross(sums), fit, fit.df, exact)
 
 
 class NeweyWest(Sandwich):
     """Newey and West (1987), with the rule for the lags from their 1994 paper."""
+
+    kind, label = "hac", "Newey–West"
 
     @property
     def lags(self) -> int:
@@ -82,57 +117,33 @@ class NeweyWest(Sandwich):
         bartlett = csr_array((1 - (later - earlier) / (lags + 1), (later, earlier)), (n, n))
         return scores.cross(scores.mixed(bartlett))
 
-    def meat(self, sums: tuple[Cross, Neighbours[Cross]], fit: Fit) -> Array:
+    def covariance(self, sums: tuple[Cross, Neighbours[Cross]], fit: Fit, exact: ExactRows) -> Covariance:
         own, lagged = map(fit.orthonormal.expand_cross, (sums[0], sums[1].sums))
-        meat: Array = own + lagged + lagged.T
-        return meat
+        return self.with_meat(own + lagged + lagged.T, fit, fit.df, exact)
 
 
 class Clustered(Sandwich):
     """Liang and Zeger (1986), with the corrections that Stata makes."""
 
-    def summarise(self, rows: Rows) -> Tally:
+    kind, label = "cluster", "CR1"
+
+    def summarise(self, rows: Rows) -> Any:
         return Tally(rows.batch.block.columns[CLUSTER], rows.q.scaled(rows.errors).full())
 
-    def meat(self, sums: Tally, fit: Fit) -> Array:
+    def covariance(self, sums: Any, fit: Fit, exact: ExactRows) -> Covariance:
         totals = fit.orthonormal.expand(sums.items()[1].T)
         clusters = totals.shape[1]
         correction = (fit.n - 1) / fit.df_resid if fit.family.least_squares else 1
         meat: Array = totals @ totals.T * clusters / (clusters - 1) * correction
-        return meat
-
-    def df(self, sums: Tally, fit: Fit) -> int | None:
-        return None if fit.df is None else len(sums.items()[0]) - 1
+        return self.with_meat(meat, fit, fit.df and clusters - 1, exact)
 
 
-SANDWICHES: dict[str, type[Sandwich]] = {"hc1": Hc1, "hc3": Hc3, "hac": NeweyWest, "cluster": Clustered}
+def covariance(fit: Fit, sandwich: Sandwich | None, sums: Any, exact: ExactRows) -> Covariance:
+    """`sums` are what the sandwich summarised. With none, the errors are classical."""
+    if sandwich and fit.dispersion and fit.solution.rank:
+        return sandwich.covariance(sums, fit, exact)
+    return replace(classical(fit), kind=sandwich.kind, label=sandwich.label) if sandwich else classical(fit)
 
 
-@dataclass(frozen=True)
-class ExactRows(Additive):
-    """Rows of leverage 1, which have no residual to speak for their variance."""
-
-    rows: Examples[int]
-    products: Cross | None
-
-    @staticmethod
-    def of(rows: Rows) -> "ExactRows":
-        exact = np.flatnonzero(rows.leverage == 1)
-        products = rows.q[exact].cross(rows.q[exact]) if len(exact) else None
-        return ExactRows(Examples.of(rows.batch.block.rows[exact]), products)
-
-
-def covariance(fit: Fit, kind: str, sums: Any = None, exact: ExactRows | None = None) -> Covariance:
-    """`sums` are what the kind's sandwich summarised."""
-    sigma = np.sqrt(fit.dispersion)
-    if kind not in SANDWICHES or not sigma or not fit.solution.rank:
-        return Covariance(kind, sigma * fit.bread, fit.df)
-    sandwich = SANDWICHES[kind](fit.n)
-    meat = sandwich.meat(sums, fit)
-    if exact and exact.products:
-        # Such a row is given the variance of an average one.
-        meat = meat + fit.orthonormal.expand_cross(exact.products)
-    # Pivoting copes with singular meat, as fewer clusters than coefficients give.
-    upper, pivots, rank, _ = lapack.dpstrf(meat, tol=1e-13 * meat.diagonal().max())
-    root = sigma * fit.orthonormal.root[:, pivots - 1] @ np.triu(upper[:rank]).T
-    return Covariance(kind, root, sandwich.df(sums, fit))
+def classical(fit: Fit) -> Covariance:
+    return Covariance("classical", np.sqrt(fit.dispersion) * fit.bread, fit.df)

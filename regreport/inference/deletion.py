@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from regreport.design.batches import SAMPLING
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block
 from regreport.estimators.fit import Fit
@@ -34,6 +35,8 @@ class Standouts:
 
 
 def _top_rows(block: Block) -> Block:
+    # The copies that a frequency makes stand side by side.
+    block = block.where(np.diff(block.rows, prepend=-1) != 0)
     if len(block) <= _STANDOUTS:
         return block
     keys = (block.columns[COOK], block.columns[LEVERAGE], np.abs(block.columns[RESIDUAL]))
@@ -46,7 +49,7 @@ class Slopes:
 
     estimate: Array
     std_error: Array
-    df: int | None
+    df: Array | int | None
 
     @property
     def p_value(self) -> Array:
@@ -88,6 +91,7 @@ def classical_slopes(fit: Fit) -> Slopes:
 
 def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
     """Each standout's effect, largest Cook's distance first."""
+    standouts = standouts[np.unique(standouts.rows, return_index=True)[1]]
     block = standouts[np.lexsort((standouts.rows, -standouts.columns[COOK]))]
     block = block.where(block.columns[LEVERAGE] < 1)
     if not len(block) or fit.perfect or fit.df_resid < 2:
@@ -115,6 +119,7 @@ def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
             if fit.family.least_squares
             else np.sqrt(deviances[i] / sigma**2 + leverage * squared) / (1.0 if fit.df else ratio)
         )
+        size /= np.sqrt(block.columns[SAMPLING][i]) if SAMPLING in block.columns else 1
         share = squared / fit.df_resid if fit.family.least_squares else 0.0
         found.append(
             Deletion(

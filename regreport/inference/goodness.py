@@ -60,5 +60,7 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         else:
             figures["lr"], figures["lr_p_value"] = ratio
     if fit.df or cov.kind != "classical":
-        figures |= zip(("f", "f_p_value") if fit.df else ("wald", "wald_p_value"), overall, strict=True)
+        figures |= zip(
+            ("f", "f_p_value") if fit.df or cov.dfs is not None else ("wald", "wald_p_value"), overall, strict=True
+        )
     return msgspec.structs.replace(basic, **figures)

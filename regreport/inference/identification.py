@@ -42,3 +42,9 @@ def untestable(frame: ModelFrame, fit: Fit) -> Array:
     return fit.parameters.of(
         np.union1d(frame.cluster_columns(fit.encoding), [j for each in found for j in each.columns])
     )
+
+
+def overlapped(fit: Fit) -> Array:
+    """The dummies of a category that a column is confounded with. They have a test together, but none apart."""
+    found = confounded(fit.encoding, fit.design_solution, fit.trainer.all_columns)
+    return fit.parameters.of(fit.encoding.columns((each.category for each in found), False))

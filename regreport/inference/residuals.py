@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regreport.design.batches import Batch
+from regreport.design.batches import SAMPLING, Batch
 from regreport.engine.matrix import Matrix
 from regreport.engine.summaries import Additive, Array
 from regreport.engine.table import Block
@@ -114,6 +114,12 @@ class Rows:
         """The linear predictor, standardized."""
         offset = 0.0 if self.batch.offset is None else self.batch.offset
         return (self.eta - offset - self.model.eta_centre) / self.model.eta_scale
+
+    @cached_property
+    def plain_errors(self) -> Array:
+        """Without the sampling weights, which say nothing of how large a row's error should be."""
+        weights = self.batch.block.columns.get(SAMPLING)
+        return self.errors if weights is None else self.errors / np.sqrt(weights)
 
     def block(self) -> Block:
         added = {FIT: np.atleast_2d(self.eta)[0], RESIDUAL: self.errors, LEVERAGE: self.leverage}

@@ -50,6 +50,9 @@ def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
     test = results.t_test((contrasts, -shift), cov_p=robust, use_t=cov.df is not None)
     low, high = test.conf_int(alpha).T + shift
     table[:, columns] = [np.ravel(row) for row in (test.effect + shift, test.sd, test.tvalue, test.pvalue, low, high)]
+    if cov.dfs is not None:
+        reach = special.stdtrit(cov.dfs, 1 - alpha / 2) * table[1]
+        table[3:] = two_sided(table[2], cov.dfs), table[0] - reach, table[0] + reach
     if fit.perfect:
         table[1, columns], table[2:4], table[4:] = 0.0, np.nan, table[0]
     return Estimates(*table)
@@ -60,7 +63,7 @@ def standard_errors(fit: Fit, cov: Covariance) -> Array:
     return errors
 
 
-def two_sided(statistic: Array, df: float | None) -> Array:
+def two_sided(statistic: Array, df: Array | float | None) -> Array:
     p_values: Array = 2 * (special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic)))
     return p_values
 
@@ -71,7 +74,12 @@ def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float
     if fit.perfect or not len(columns):
         return np.nan, np.nan
     statistic = quadratic_form(cov.root[both], fit.params[both]) - quadratic_form(cov.root[given], fit.params[given])
-    return _tested(statistic, len(columns), cov.df)
+    if cov.dfs is None:
+        return _tested(statistic, len(columns), cov.df)
+    # Hotelling's T², as for a covariance from that many observations (Tipton and Pustejovsky 2015).
+    df = float(1 / np.mean(1 / cov.dfs[columns]))
+    left = df - len(columns) + 1
+    return _tested(statistic * left / df, len(columns), left) if left > 0.5 else (np.nan, np.nan)
 
 
 def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:

@@ -88,6 +88,17 @@ def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) ->
     return values, _profiled(present, replace(profile, missing=len(values) - len(present)))
 
 
+def hashed(column: Any) -> Array:
+    """A number for each text, the same in every block, and a gap for an empty one."""
+    from pandas.util import hash_array
+
+    texts = column.dictionary.to_numpy(zero_copy_only=False)
+    result: Array = np.where(texts == "", np.nan, hash_array(texts, categorize=False) >> np.uint64(11))[
+        column.indices.to_numpy()
+    ]
+    return result
+
+
 def _declared_numbers(na: tuple[str, ...]) -> list[float]:
     return [float(text.replace(",", ".")) for text in na if numbers.PLAIN.fullmatch(text)]
 

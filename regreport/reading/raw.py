@@ -1,7 +1,7 @@
 """What every kind of file is first turned into: blocks of float, time or text columns."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -26,6 +26,8 @@ class Request:
     hint: str | None = None
     # Words for the columns whose levels are needed, whatever else those columns serve as.
     levelled: tuple[str, ...] = ()
+    # If given, columns that might name units or times are kept too: first those whose names this accepts.
+    telling: Callable[[str], bool] | None = None
     # Columns that a saved model needs, which must be read as they were in training.
     inputs: tuple[Input, ...] = ()
     # Keep every row and its text, for a copy of the file with predictions added.

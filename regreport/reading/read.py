@@ -14,7 +14,7 @@ from regreport.engine.summaries import total
 from regreport.engine.table import Block, Kind, Origin, Table, levels_key
 from regreport.errors import InputError
 from regreport.reading import numbers
-from regreport.reading.convert import Profile, convert_column, described
+from regreport.reading.convert import Profile, convert_column, described, hashed
 from regreport.reading.dates import with_numbered_dates
 from regreport.reading.delimited import na_values
 from regreport.reading.numbers import Mark
@@ -83,8 +83,10 @@ def _attempt(
         return replace(request, as_text=request.as_text | misjudged)
 
     # Every number column helps to recognise a total row, needed or not.
-    typed = {name: plan for name, plan in plans.items() if name in needed or plan.info.kind == "numeric"}
-    blocks, summaries = raw.keep(partial(_typed, typed, needed, places, na_values(request)), release=True)
+    watched = _bystanders(plans, surveys, needed, request.telling) if request.telling else []
+    kept = needed | set(watched)
+    typed = {name: plan for name, plan in plans.items() if name in kept or plan.info.kind == "numeric"}
+    blocks, summaries = raw.keep(partial(_typed, typed, kept, watched, places, na_values(request)), release=True)
     if not (request.totals or request.verbatim) and (totals := _totals(parsed, summaries)):
         return replace(request, totals=totals)
 
@@ -100,11 +102,13 @@ def _attempt(
             quote,
         )
         for name, plan in plans.items()
-        if name in needed
+        if name in kept
     }
+    bystanders = {name: columns[name] for name in watched}
+    columns = {name: info for name, info in columns.items() if name in needed}
     for name, given in header.repeated.items():
         notes.append(Note("warning", f"The header has {quoted(name)} more than once: here they are {listed(given)}."))
-    table = Table(blocks, columns, rows, origin, header, (*heading.notes, *notes))
+    table = Table(blocks, columns, rows, origin, header, (*heading.notes, *notes), bystanders)
     times = matches(request.options.time or "", header.names)
     for name, info in columns.items():
         if contexts[name].kind == "categorical":
@@ -112,6 +116,20 @@ def _attempt(
         elif contexts[name].kind != "numeric" and not contexts[name].is_target and info.kind == "numeric":
             table = with_numbered_dates(table, info, name in times)
     return table
+
+
+def _bystanders(
+    plans: Mapping[str, Plan], surveys: Mapping[str, Survey], needed: Collection[str], telling: Callable[[str], bool]
+) -> list[str]:
+    def suits(name: str, plan: Plan) -> bool:
+        if plan.needs_text or plan.info.problem or plan.info.kind == "empty":
+            return False
+        if plan.info.kind == "text":
+            return telling(name)
+        return name not in needed and (telling(name) or not surveys[name].fractions)
+
+    found = [name for name in surveys if suits(name, plans[name])]
+    return sorted(found, key=lambda name: not (telling(name) or plans[name].info.kind == "date"))[: limits.BYSTANDERS]
 
 
 def _contexts(
@@ -171,6 +189,7 @@ def _trained_marks(trained: Input | None, heading: Heading) -> list[Mark]:
 def _typed(
     plans: Mapping[str, Plan],
     needed: Collection[str],
+    watched: Collection[str],
     places: Mapping[tuple[int, int], Place],
     na: tuple[str, ...],
     raw: RawBlock,
@@ -181,6 +200,8 @@ def _typed(
     for name, plan in plans.items():
         if plan.info.kind not in ("text", "empty"):
             columns[name], profiles[name] = convert_column(raw.columns[plan.info.name], plan, rows, na)
+        elif name in watched:
+            columns[name] = hashed(raw.columns[name])
     numeric = {plans[key].info.name: values for key, values in columns.items() if plans[key].info.kind == "numeric"}
     kept = {name: values for name, values in columns.items() if name in needed}
     block = Block(place.index, rows, np.arange(len(rows)) + place.first_order, kept, raw.text)

@@ -34,6 +34,8 @@ class Survey(Additive):
     parsed: int = 0
     floats: int = 0
     times: int = 0
+    # Blocks whose first few numbers show a fraction.
+    fractions: int = 0
     # Text cells that are neither empty nor a gap mark.
     words: int = 0
     number_shapes: Counter[str] = field(default_factory=Counter)
@@ -59,7 +61,8 @@ class TextCells:
 
 def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) -> Survey:
     if pa.types.is_floating(column.type):
-        return Survey(parsed=len(column), floats=len(column) - column.null_count)
+        fractions = bool((column[:32].to_numpy(zero_copy_only=False) % 1 > 0).any())
+        return Survey(parsed=len(column), floats=len(column) - column.null_count, fractions=fractions)
     if pa.types.is_timestamp(column.type):
         return Survey(times=len(column) - column.null_count)
     cells = TextCells(column, na)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from regreport.results.base import Finding, Status, Verdict
 from regreport.results.plots import Plot
 
-STATUS_WORDS = {"pass": "pass", "warn": "warn", "fail": "fail", "skipped": "skip", "try": "try"}
-STATUS_MARKS = {"pass": "✓", "warn": "!", "fail": "✗", "skipped": "–", "try": "→"}
+STATUS_WORDS = {"pass": "pass", "warn": "warn", "fail": "fail", "skipped": "skip", "try": "try", "handled": "handled"}
+STATUS_MARKS = {"pass": "✓", "warn": "!", "fail": "✗", "skipped": "–", "try": "→", "handled": "✓"}
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Figures:
 class Card:
     id: str
     title: str
-    status: Status
+    status: Status | Literal["handled"]
     items: Sequence["Item"]
     plots: Sequence[Plot] = ()
     after_plots: Sequence["Item"] = ()

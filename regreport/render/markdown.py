@@ -22,7 +22,7 @@ from regreport.render.document import (
 )
 from regreport.wording import printable, visible
 
-_MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "skipped": "➖", "try": "💡"}
+_MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "skipped": "➖", "try": "💡", "handled": "☑️"}
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore inside a word, and brackets with no link target after them, are plain text already.
 _SYNTAX = re.compile(

@@ -19,13 +19,13 @@ from regreport.render.document import (
     present,
 )
 from regreport.results.base import Finding
+from regreport.results.model import Model
 from regreport.results.plots import Plot
 from regreport.results.report import METRIC_LABELS, RATIO_LABELS, CheckResult, Coefficient, Report
 from regreport.wording import ABSENT, count, level, listed, number, p_clause, p_value, percent, sentence
 
 _MOST_SENTENCES = 6
 _MOST_SPLITS_SHOWN = 60
-_ERRORS = {"classical": "classical", "hc1": "robust (HC1)", "hc3": "robust (HC3)", "hac": "Newey–West (HAC)"}
 _TESTS = {
     "reset": "RESET",
     "shapiro_wilk": "Shapiro–Wilk W",
@@ -39,6 +39,9 @@ _TESTS = {
     "zero_count": "Zeros, z",
     "score": "Score χ²",
     "neighbours": "Neighbours, χ²",
+    "robust": "On robust errors",
+    "time_order": "Correlation in time order",
+    "dropped_rows": "Largest move, in SEs",
     "largest_vif": "Largest VIF",
     "largest_cooks_d": "Largest Cook's distance",
     "largest_studentized": "Largest studentized residual",
@@ -112,15 +115,18 @@ def _clear(report: Report, coefficient: Coefficient) -> bool:
 
 
 def _effects(report: Report) -> Section:
-    slopes = [
-        c for c in report.coefficients if c.standardized and c.sentence and (c.p_value is None or _clear(report, c))
-    ]
+    slopes = [c for c in report.coefficients if abs(c.standardized or 0) > 1e-9 and c.sentence]
+    untested = [c.name for c in slopes if c.p_value is None and c.classical_std_error]
+    slopes = [c for c in slopes if c.name not in untested and (c.p_value is None or _clear(report, c))]
     lone = report.model.predictor.lone_terms
     telling = [c for c in slopes if c.term in lone]
     strongest = sorted(telling, key=lambda c: -abs(c.standardized or 0))[:_MOST_SENTENCES]
     beside: list[Item] = [Bullets([c.sentence or "" for c in strongest])] if strongest else []
-    if not slopes:
-        beside.append(Paragraph(f"No predictor shows a clear link with {report.model.target}."))
+    if not slopes and (not untested or any(c.standardized and c.p_value for c in report.coefficients)):
+        other = " that can be tested" * bool(untested)
+        beside.append(Paragraph(f"No predictor{other} shows a clear link with {report.model.target}."))
+    if untested:
+        beside.append(Paragraph(f"These data give no valid test of {listed(untested, 4)}."))
     return Section(
         "effects", "Strongest links", [Figures(_plots(report, "effects"), beside)] if beside or report.plots else []
     )
@@ -131,19 +137,39 @@ def _coefficient_table(report: Report, coefficients: Sequence[Coefficient], titl
     columns = {"Estimate": [number(c.estimate) for c in coefficients]}
     if model.se:
         columns["SE"] = [number(c.std_error) for c in coefficients]
-        columns["t" if model.predictor.df else "z"] = [_statistic(c.statistic) for c in coefficients]
+        columns["t" if _uses_t(report) else "z"] = [_statistic(c.statistic) for c in coefficients]
+        if _own_df(report):
+            columns["df"] = [number(c.df, 3) for c in coefficients]
         columns["p"] = [p_value(c.p_value) for c in coefficients]
         columns[f"{level(model.alpha)} low"] = [number(c.ci_low) for c in coefficients]
         columns["high"] = [number(c.ci_high) for c in coefficients]
     columns["Std."] = [_fixed(c.standardized) for c in coefficients]
-    if model.se == "classical" and any(
-        c.id == "constant_variance" and c.status in ("warn", "fail") for c in report.checks
+    if model.se_reason and model.se != "classical":
+        columns["Classical SE"] = [number(c.classical_std_error) for c in coefficients]
+        columns["Classical p"] = [p_value(c.classical_p_value) for c in coefficients]
+    elif (
+        not model.se_reason
+        and model.se == "classical"
+        and any(c.id == "constant_variance" and c.status in ("warn", "fail") for c in report.checks)
     ):
         columns["HC3 SE"] = [number(c.hc3_std_error) for c in coefficients]
         columns["HC3 p"] = [p_value(c.hc3_p_value) for c in coefficients]
     rows = list(zip((c.name for c in coefficients), *columns.values(), strict=True))
     strong = frozenset(i for i, c in enumerate(coefficients) if _clear(report, c))
     return Table(("Coefficient", *columns), rows, "l" + "r" * len(columns), title, strong)
+
+
+def _own_df(report: Report) -> bool:
+    return bool(report.model.se_reason) and report.model.se in ("cluster", "hac")
+
+
+def _uses_t(report: Report) -> bool:
+    return bool(report.model.predictor.df) or _own_df(report)
+
+
+def _errors(model: Model) -> str:
+    kinds = {"hac": "serial-robust", "cluster": f"{model.cluster}-clustered", "classical": "classical"}
+    return kinds.get(model.se or "", "robust") + (f" ({model.se_estimator})" if model.se_estimator else "")
 
 
 def _has(records: Sequence[object], key: str) -> bool:
@@ -160,10 +186,11 @@ def _fixed(value: float | None) -> str:
 
 def _coefficient_items(report: Report) -> list[Item]:
     model, coefficients = report.model, report.coefficients
-    about = f"Estimated by {model.estimator}{f', weighted by {model.weights}' if model.weights else ''}"
+    about = f"Estimated by {model.estimator}"
+    about += f", with {model.weights} as {model.weight_kind or 'precision'} weights" if model.weights else ""
     about += f", in {model.effect_scale}" if model.effect_scale else ""
     if model.se:
-        errors = _ERRORS.get(model.se) or f"{model.cluster}-clustered"
+        errors = _errors(model)
         about += (
             f", with {errors} standard errors{f', since {model.se_reason}' if model.se_reason else ''}. Names in bold "
             f"have p below {model.alpha:g}"
@@ -175,7 +202,7 @@ def _coefficient_items(report: Report) -> list[Item]:
     ]
     items += _effect_tables(report)
     if model.se and report.terms:
-        name = "F" if model.predictor.df else "LR χ²" if model.se == "classical" else "Wald χ²"
+        name = "F" if _uses_t(report) else "LR χ²" if model.se == "classical" else "Wald χ²"
         terms = [(t.name, str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3)) for t in report.terms]
         table = Table(("Term", "df", name, "p", "GVIF"), terms, "lrrrr", "Each term as a whole")
         items.append(table)
@@ -203,6 +230,8 @@ def _effect_tables(report: Report) -> list[Item]:
 
 
 def _caveat(report: Report, coefficient: Coefficient) -> str:
+    if coefficient.p_value is None and coefficient.classical_std_error and coefficient.standardized:
+        return " It has no valid test, so it may be chance."
     return "" if coefficient.p_value is None or _clear(report, coefficient) else " It could well be zero."
 
 
@@ -359,7 +388,9 @@ def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> C
         ]
         table = Table(("Row", "Cook's D", "Leverage", "Studentized", "Changes"), rows, "lrrrl")
         after.append(Detail("The most influential rows", [table]))
-    return Card(check.id, check.title, check.status, items, _plots(report, check.id), after)
+    return Card(
+        check.id, check.title, "handled" if check.handled else check.status, items, _plots(report, check.id), after
+    )
 
 
 def _left_out(report: Report) -> list[Item]:

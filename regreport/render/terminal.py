@@ -28,7 +28,7 @@ from regreport.render.document import (
 from regreport.results.base import Finding
 from regreport.wording import printable, visible
 
-_COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim", "try": "cyan"}
+_COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim", "try": "cyan", "handled": "cyan"}
 _GAP = 2
 _WIDEST_PROSE, _WIDEST, _NARROWEST = 100, 140, 40
 # Words wrap down to this width before a table's numbers are split over several tables.

@@ -9,8 +9,11 @@ from regreport.results.base import Number, Value
 
 Operation = Literal[
     "column", "number", "+", "-", "*", "/", "**", "log", "log1p", "log2", "log10", "sqrt", "exp", "scale",
-    "<", "<=", ">", ">=", "==", "!=", "&", "|", "is", "is not",
+    "<", "<=", ">", ">=", "==", "!=", "&", "|", "is", "is not", "lag",
 ]  # fmt: skip
+
+
+Calendar = Literal["plain", "weekdays", "months"]
 
 
 class Expression(Value, frozen=True, omit_defaults=True):
@@ -32,6 +35,16 @@ class Expression(Value, frozen=True, omit_defaults=True):
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(node.column for node in self.nodes if node.column))
+
+    @property
+    def current(self) -> tuple[str, ...]:
+        """The columns that it reads from the row itself, and not from an earlier one."""
+        inner = () if self.op == "lag" else (name for arg in self.args for name in arg.current)
+        return tuple(dict.fromkeys(filter(None, (self.column, *inner))))
+
+    @property
+    def lags(self) -> "tuple[Expression, ...]":
+        return tuple(node for node in self.nodes if node.op == "lag")
 
     @property
     def numbers(self) -> tuple[str, ...]:
@@ -79,6 +92,15 @@ class Input(Value, frozen=True):
     day_first: bool | None = None
 
 
+class Series(Value, frozen=True):
+    """How lag() finds an earlier row: that of the same unit, `step` ticks of the calendar before for each period."""
+
+    time: str
+    unit: str | None
+    calendar: Calendar
+    step: float
+
+
 class Predictor(Value, frozen=True):
     """The linear predictor is `(x - centre) @ weights`, where x starts with a 1.
 
@@ -100,6 +122,7 @@ class Predictor(Value, frozen=True):
     mean_error: Number
     df: int | None
     bias: Number
+    series: Series | None = None
 
     @property
     def lone_terms(self) -> set[str]:
@@ -137,6 +160,8 @@ class Model(Value, frozen=True):
     # The names of the terms and coefficients that were asked for, but that selection or the rows left out.
     omitted: tuple[str, ...] = ()
     se_reason: str | None = None
+    se_estimator: str | None = None
+    weight_kind: str | None = None
     exposure: str | None = None
     effect_scale: str | None = None
     classes: tuple[str, ...] | None = None

@@ -55,6 +55,9 @@ class Coefficient(Value, frozen=True):
     mean_ratio: Number = None
     mean_ratio_low: Number = None
     mean_ratio_high: Number = None
+    classical_std_error: Number = None
+    classical_p_value: Number = None
+    df: Number = None
 
 
 class Term(Value, frozen=True):
@@ -123,6 +126,8 @@ class CheckResult(Value, frozen=True):
     remedies: tuple[Remedy, ...] = ()
     # The figures already allow for what it found, so the verdict passes over it.
     handled: bool = False
+    # What it found says nothing of the model, as with the bare order of a file, so the verdict passes over it too.
+    incidental: bool = False
 
 
 class InfluentialRow(Value, frozen=True):

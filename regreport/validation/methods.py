@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regreport.design.batches import TIME
 from regreport.design.learning import with_learnt_bases
 from regreport.errors import InputError
 from regreport.estimators.frame import ModelFrame, model_frame
@@ -21,7 +22,21 @@ def splits_for(frame: ModelFrame, pieces: int) -> Scheme:
     keys = {option: name if option == "time" else spec.levels_key(name) for option, name in spec.steering.items()}
     columns = {option: spec.table.columns[key] for option, key in keys.items()}
     classes = len(spec.response.classes) * (frame.family.predicts != "number")
-    return plan_splits(frame.design.blocks, frame.census.n, spec.options, columns, classes, pieces)
+    options = spec.options.but(**spec.found)
+    # Only random splits can be repeated.
+    options = options.but(time=spec.options.time) if options.repeats > 1 else options
+    return plan_splits(frame.design.blocks, frame.census.n, options, columns, classes, pieces, is_forward(frame))
+
+
+def is_forward(frame: ModelFrame) -> bool:
+    """Whether the rows are validated forward in time, where no option says how."""
+    spec, options = frame.spec, frame.spec.options
+    if options.se != "auto" or "time" not in spec.steering or options.cv or options.split:
+        return False
+    # A model with a dummy for each period cannot predict a later one.
+    dummies = any(v.levels and v.expression.column == spec.steering["time"] for v in frame.encoding.variables.values())
+    enough = frame.census.n > 2 * frame.coefficients + 4 and len(np.unique(frame.sample.columns[TIME])) > 1
+    return enough and not dummies
 
 
 def training_frame(frame: ModelFrame, scheme: Scheme) -> ModelFrame:

@@ -63,7 +63,7 @@ class Scheme:
     @property
     def single(self) -> bool:
         """Whether there is one split, whose training rows then give the report's coefficients."""
-        return len(self.partitions) == len(self.partitions[0].splits) == 1
+        return len(self.partitions) == len(self.partitions[0].splits) == 1 and self.name != "forward"
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,13 @@ class _Layout:
 
 
 def plan_splits(
-    blocks: Blocks[Block], n: int, options: Options, columns: dict[str, ColumnInfo], classes: int, pieces: int
+    blocks: Blocks[Block],
+    n: int,
+    options: Options,
+    columns: dict[str, ColumnInfo],
+    classes: int,
+    pieces: int,
+    forward: bool,
 ) -> Scheme:
     """`columns` holds the columns that options name, under each option's name. The default is cross-validation."""
     units = Units.of(blocks, TIME if options.time else CLUSTER) if options.time or options.cluster else None
@@ -88,6 +94,8 @@ def plan_splits(
         layout = _column_layout(blocks, info, folds=bool(options.fold_column))
     elif options.window and units:
         layout = _window_layout(units, options, columns["time"])
+    elif forward:
+        layout = _forward_layout(min(DEFAULT_FOLDS, available // 2))
     else:
         layout = _share_layout(options, available)
     parts = len(layout.splits[0].roles)
@@ -183,12 +191,22 @@ def _share_layout(options: Options, available: int) -> _Layout:
     splits = _folds([str(i + 1) for i in range(min(folds, limits.SPLITS + 1))])
     if options.time:
         # Each fold trains on all that comes before it, so the first stretch is never tested.
-        parts = np.arange(folds + 1)
-        splits = [
-            Split(s.name, np.select([parts <= i, parts == i + 1], [TRAIN, TEST], UNUSED)) for i, s in enumerate(splits)
-        ]
+        splits = _expanding(len(splits))
     parts_count = len(splits[0].roles)
     return _Layout("cv", f"{folds}-fold cross-validation", splits, np.full(parts_count, 1 / parts_count))
+
+
+def _expanding(folds: int) -> list[Split]:
+    parts = np.arange(folds + 1)
+    return [
+        Split(f"fold {i + 1}", np.select([parts <= i, parts == i + 1], [TRAIN, TEST], UNUSED)) for i in range(folds)
+    ]
+
+
+def _forward_layout(folds: int) -> _Layout:
+    """The later half is tested, so that no model is fitted on far fewer rows than the reported one."""
+    description = f"predicting the later half from the rows before it, in {count(folds, 'step')}"
+    return _Layout("forward", description, _expanding(folds), np.array([folds, *[1] * folds]) / (2 * folds))
 
 
 def _column_layout(blocks: Blocks[Block], info: ColumnInfo, folds: bool) -> _Layout:

@@ -1,0 +1,191 @@
+"""The search, among all the file's columns, for units or a time that the errors depend on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from regreport import limits
+from regreport.design.dependence import Dependence
+from regreport.design.meanings import may_group, may_order, names_a_quantity, names_labels, names_units
+from regreport.design.rows import ModelRows
+from regreport.design.specification import Specification
+from regreport.design.weights import weight_kind
+from regreport.engine.sampling import drawn, in_sample
+from regreport.engine.summaries import Array
+from regreport.engine.table import Block, ColumnInfo, is_missing
+from regreport.estimators.fit import Fit
+from regreport.estimators.frame import ModelFrame
+from regreport.families.classes import Classes
+from regreport.inference.likeness import FEWEST_PERIODS, Likeness, Run, run_within, slope_pulls, wanders
+from regreport.inference.residuals import Residuals
+from regreport.inference.serial import lag_one
+from regreport.wording import number
+
+_FEWEST_NAMED, _FEWEST_UNNAMED = 4, 7
+# Past this many values, a sample of rows holds too few that share one, so whole groups or a stretch of time are drawn.
+_MANY_VALUES = 2000
+Infos = Sequence[ColumnInfo]
+
+
+@dataclass(frozen=True)
+class _Witness:
+    """Some rows that can speak for a column, with their errors and their pulls on the slopes."""
+
+    block: Block
+    errors: Array
+    slopes: Array
+    # The part of each group that they are.
+    share: float
+
+    @staticmethod
+    def of(fit: Fit, block: Block, share: float) -> "_Witness":
+        rows = Residuals.of(fit).on(block)
+        errors, slopes = rows.plain_errors, slope_pulls(fit, rows)
+        if isinstance(fit.family, Classes):
+            residuals = fit.family.residuals(rows.batch.y, rows.eta)
+            errors = np.linalg.eigh(residuals @ residuals.T)[1][:, -1] @ residuals
+            slopes = slopes * np.sign(errors)[:, None]
+        # No few outliers decide.
+        reach = 4 * errors.std()
+        return _Witness(block, errors.clip(-reach, reach), slopes, share)
+
+    def having(self, name: str) -> "_Witness":
+        keep = ~is_missing(self.block.columns[name])
+        return self if keep.all() else _Witness(self.block[keep], self.errors[keep], self.slopes[keep], self.share)
+
+
+def candidates(spec: Specification) -> tuple[Infos, Infos]:
+    """The columns that might name units, and those that might be the time."""
+    if spec.options.se != "auto" or spec.options.cluster or weight_kind(spec) == "frequency":
+        return [], []
+    columns = {name: info for name, info in spec.table.columns.items() if name == info.name and info.kind != "text"}
+    columns |= spec.table.bystanders
+    for name in (*spec.formula.response.expression.columns, *(n for o, n in spec.steering.items() if o != "time")):
+        columns.pop(name, None)
+    given, used = spec.steering.get("time"), set(spec.used_columns)
+    times = [columns[given]] if given in columns else [info for info in columns.values() if may_order(info)]
+    units = [info for info in columns.values() if info.name not in used and may_group(info)]
+    return sorted(units, key=lambda info: not names_units(info.name))[: limits.BYSTANDERS], times[:4]
+
+
+def find_dependence(frame: ModelFrame, rows: ModelRows, fit: Fit) -> Dependence:
+    if fit.perfect or fit.df_resid < 8:
+        return Dependence()
+    (units, times), seed, share = candidates(frame.spec), frame.spec.options.seed, len(frame.sample) / fit.n
+    picked = rows.picked([info.name for info in (*units, *times)], {"": in_sample(share, seed)})
+    sample = _Witness.of(fit, picked[""], share)
+    wide = _wide_witnesses(fit, rows, sample, units, times, seed) if share < 1 else {}
+    alike = {}
+    for info in (everything := {info.name: info for info in (*units, *times)}).values():
+        if len((witness := wide.get(info.name, sample).having(info.name)).block) > 8:
+            found = Likeness.of(witness.block.columns[info.name], witness.errors, witness.slopes, witness.share)
+            if found.p_value * len(everything) < 0.05 and found.matters and _is_unit(frame, info, witness, found):
+                alike[info.name] = found
+    runs = {info.name: _run(info.name, sample, wide.get(info.name)) for info in times}
+    time = min(runs, key=lambda name: runs[name].p_value, default=None)
+    unit = max(alike, key=lambda name: (round(alike[name].design_effect, 2), alike[name].correlation), default=None)
+    serial = bool(time and runs[time].p_value * len(runs) < 0.05 and runs[time].matters)
+    if unit and not (serial and unit in runs):
+        reason = f"rows with the same {unit} have errors that are alike {_correlation(alike[unit].correlation)}"
+        return Dependence(cluster=unit, reason=reason)
+    if not time:
+        return Dependence()
+    timed = sample.having(time)
+    return _within_modelled_units(frame, timed, time) or _in_time(timed, time, runs[time], serial)
+
+
+def _correlation(value: float) -> str:
+    return f"(correlation {number(value, 2)})"
+
+
+def _in_time(sample: _Witness, time: str, run: Run, serial: bool) -> Dependence:
+    times = sample.block.columns[time]
+    if len(np.unique(times)) < FEWEST_PERIODS:
+        return Dependence()
+    order = sample.block.rows[np.argsort(times, kind="stable")]
+    found = Dependence(time=time, order=order, run=(run.correlation, run.p_value))
+    if not serial:
+        return found
+    how = "resembles" if run.correlation > 0 else "opposes"
+    reason = f"in {time} order each error {how} the one before {_correlation(run.correlation)}"
+    return replace(found, serial=True, wanders=wanders(times, sample.errors, sample.slopes), reason=reason)
+
+
+def _wide_witnesses(
+    fit: Fit, rows: ModelRows, sample: _Witness, units: Infos, times: Infos, seed: int
+) -> dict[str, _Witness]:
+    pickers = dict[str, Callable[[Block], Array]]()
+    for info in (*units, *times):
+        if len(np.unique(values := sample.block.columns[info.name])) <= _MANY_VALUES:
+            continue
+        if info in times:
+            pickers[info.name] = partial(_between, info.name, np.nanquantile(values, [0.5, 0.5 + sample.share / 2]))
+        elif info.kind != "numeric" or names_units(info.name) or not names_a_quantity(info.name):
+            pickers[info.name] = partial(_whole_groups, info.name, sample.share / 2, seed)
+    picked = rows.picked(list(pickers), pickers) if pickers else {}
+    return {name: _Witness.of(fit, block[: 2 * len(sample.block)], 1.0) for name, block in picked.items() if len(block)}
+
+
+def _between(name: str, ends: Array, block: Block) -> Array:
+    inside: Array = (block.columns[name] >= ends[0]) & (block.columns[name] <= ends[1])
+    return inside
+
+
+def _whole_groups(name: str, share: float, seed: int, block: Block) -> Array:
+    values = block.columns[name]
+    return drawn(values.astype(float, copy=False).view(np.uint64), share, seed) & ~is_missing(values)
+
+
+def _run(time: str, *witnesses: _Witness | None) -> Run:
+    runs = [Run()]
+    for each in (witness.having(time) for witness in witnesses if witness):
+        times = each.block.columns[time]
+        # Many rows to a period can show a run in what is next to none of their error.
+        crowded = len(times) > 10 * len(np.unique(times))
+        if not crowded or Likeness.of(times, each.errors, each.slopes, each.share).matters:
+            runs.append(Run.of(times, each.errors, each.slopes))
+    return min(runs, key=lambda run: run.p_value)
+
+
+def _is_unit(frame: ModelFrame, info: ColumnInfo, witness: _Witness, found: Likeness) -> bool:
+    """Whether its values label many units. A quantity or a few kinds would be a missing predictor instead."""
+    groups, sizes = found.groups, np.bincount(found.groups)
+    effective = len(groups) ** 2 / (sizes @ sizes)
+    if may_order(info) or info.name == frame.spec.steering.get("time"):
+        return bool(
+            effective >= FEWEST_PERIODS - 1 and (info.kind == "date" or info.name not in frame.spec.used_columns)
+        )
+    if info.kind == "numeric" and not names_labels(info.name) and len(sizes) > 2:
+        # The errors of neighbouring labels are no more alike than any others.
+        means = np.bincount(groups, witness.errors) / np.sqrt(sizes)
+        trend = np.corrcoef(means, np.arange(len(means)))[0, 1]
+        if special.ndtr(-max(abs(trend), lag_one(means - means.mean())) * np.sqrt(len(means))) < 0.002:
+            return False
+    if names_units(info.name):
+        return len(sizes) >= _FEWEST_NAMED
+    if info.kind == "date" or (info.kind == "numeric" and names_a_quantity(info.name)):
+        return False
+    # Units hold a run of rows each, or have a predictor's value to themselves.
+    together = np.count_nonzero(np.diff(groups)) < len(sizes)
+    first = np.unique(groups, return_index=True)[1][groups]
+    used = {name for variable in frame.spec.variables for name in variable.expression.columns}
+    nested = any(np.array_equal(values := witness.block.columns[name], values[first]) for name in used)
+    if together or nested:
+        return bool(effective >= _FEWEST_NAMED + 1)
+    return bool(effective >= _FEWEST_UNNAMED and (info.kind != "numeric" or 2 * effective >= len(sizes)))
+
+
+def _within_modelled_units(frame: ModelFrame, sample: _Witness, time: str) -> Dependence | None:
+    """A panel's dummies take out what each unit's errors share, but not how they run on (Bertrand et al. 2004)."""
+    for variable in frame.encoding.variables.values():
+        if len(variable.levels or ()) >= _FEWEST_UNNAMED and (name := variable.expression.column) != time:
+            units, times = sample.block.columns[name], sample.block.columns[time]
+            if len(np.unique(times + 1j * units)) == len(times) > 2 * len(np.unique(times)):
+                run = run_within(units, times, sample.errors)
+                if run.p_value < 0.05 and run.correlation > 0.1:
+                    reason = f"within each {name}, each error resembles the one before {_correlation(run.correlation)}"
+                    return Dependence(cluster=name, reason=reason)
+    return None

@@ -1,0 +1,33 @@
+"""What the errors were found to depend on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regreport.design.batches import CLUSTER
+from regreport.engine.summaries import Array
+from regreport.engine.table import Block, ColumnInfo, is_missing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dependence:
+    cluster: str | None = None
+    time: str | None = None
+    # The ids of some or all of the rows in time order, and the correlation and p-value of their neighbours.
+    order: Array | None = None
+    run: tuple[float, float] = (0.0, 1.0)
+    serial: bool = False
+    # The errors have no level to return to, so no interval holds.
+    wanders: bool = False
+    reason: str | None = None
+
+    @property
+    def steering(self) -> dict[str, str]:
+        """The options that it stands in for."""
+        return {"cluster": self.cluster} if self.cluster else {"time": self.time} if self.time and self.serial else {}
+
+
+def without_gaps(block: Block, info: ColumnInfo, key: str) -> Array:
+    """A column that was found costs no row: one with no unit is its own, and one with no time comes first."""
+    values = block.columns[info.name]
+    return np.where(is_missing(values), -1.5 - block.rows if key == CLUSTER else info.low, values)
