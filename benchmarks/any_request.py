@@ -1,6 +1,6 @@
 """Many more of the tests' random requests: awkward tables, extreme sizes, odd names and any options.
 
-Usage: python benchmarks/requests.py [COUNT]
+Usage: python benchmarks/any_request.py [COUNT]
 """
 
 import os

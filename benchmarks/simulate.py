@@ -1,10 +1,15 @@
-"""Seeded simulations behind the false-alarm rates and the drift gate's power in docs/.
+"""Seeded simulations behind the intervals' coverage, the false-alarm rates and the drift gate's power in docs/.
 
 Usage: python benchmarks/simulate.py
 """
 
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 from pathlib import Path
 
+import intervals
 import numpy as np
 import pandas as pd
 
@@ -25,11 +30,12 @@ def sound(n: int, seed: int, slope: float = 0.0, level: float = 0.0, noise: floa
 
 
 def fit(frame: pd.DataFrame) -> regreport.Report:
-    return regreport.fit(frame, target="y", time="day")
+    return regreport.fit(frame, target="y", drop="day")
 
 
 def main() -> None:
-    print("| Rows | Data sets | Any check fails | A row is named |\n|--:|--:|--:|--:|")
+    intervals.print_table()
+    print("\n| Rows | Data sets | Any check fails | A row is named |\n|--:|--:|--:|--:|")
     for n, runs in ((30, 1000), (300, 1000), (30_000, 200)):
         reports = [fit(sound(n, seed)) for seed in range(runs)]
         failed = np.mean([any(check.status == "fail" for check in report.checks) for report in reports])

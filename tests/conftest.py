@@ -17,4 +17,4 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def corolla():
-    return regreport.fit(COROLLA, target="Price", predictors=TEN)
+    return regreport.fit(COROLLA, target="Price", predictors=TEN, se="classical")

@@ -23,7 +23,7 @@ def cases(kind):
 
 
 def fitted(case):
-    return regreport.fit(ROOT / case["file"], **case["options"])
+    return regreport.fit(ROOT / case["file"], **{"se": "classical", **case["options"]})
 
 
 @pytest.fixture(params=["whole", "in blocks"])

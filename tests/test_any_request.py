@@ -40,6 +40,7 @@ MODELS += [
     ["-f", text]
     for text in (
         "y ~ 1",
+        "y ~ lag(y) + diff(a)",
         "exp(y) ~ a + .",
         "y ~ (1 + a):b + .",
         "log(y) ~ a/b",
@@ -67,6 +68,7 @@ SCHEMES += [
 EXTRAS = [[]] * 4 + [
     ["--no-intercept"],
     ["--weights", "w"],
+    ["--weights", "w", "--weight-kind", "frequency"],
     ["--cluster", "group"],
     ["--by", "group"],
     ["--no-row-data"],
@@ -80,7 +82,7 @@ def request(seed):
     def one_of(choices):
         return choices[rng.integers(len(choices))]
 
-    n = one_of([3, 6, 12, 40, 40, 80, 80, 150, 150, 150])
+    n = one_of([3, 6, 12, 40, 40, *[80, 150, 200] * 3])
     frame = pd.DataFrame({name: one_of(list(COLUMNS.values()))(rng, n) for name in "abc"})
     first = pd.Series(pd.factorize(frame.a, sort=True)[0]) / n
     frame["y"] = one_of(
@@ -91,17 +93,22 @@ def request(seed):
         frame["y"] = FAMILY_TARGETS[family](rng, first.abs() + one_of([0, 1]) * rng.random(n))
     elif rng.random() < 0.2:
         frame["y"] = frame.y * 10.0 ** one_of([-170, -90, -20, 20, 90])
+    if rng.random() < 0.4:
+        frame = frame.sort_values("y", ignore_index=True)
+        frame[one_of(["year", "site_id"])] = np.arange(n) // one_of([1, 1, 3, 10])
     if rng.random() < 0.3:
         frame[one_of(NAMES)] = one_of(list(COLUMNS.values()))(rng, n)
     model, method, extras = one_of(MODELS), one_of(METHODS), [*one_of(EXTRAS), *one_of(EXTRAS)]
     # Requests that are refused for their options alone would try nothing.
     options = [*model, *(method if "--se" not in extras else []), *one_of(SCHEMES), *extras]
+    options = options if "lag(" not in model[1] else [*model, "--time", "when"]
     if family and "(y" not in model[1]:
         options += ["--family", family, *["--exposure", "e"] * (family == "poisson" and rng.random() < 0.5)]
     elif "(y" in model[1]:
         frame["y"] = pd.factorize(frame.y, sort=True)[0] if family else frame.y
         frame["y"] = frame.y * 1.0 + rng.random(n)
     steering = {"group": rng.integers(6, size=n), "t": rng.integers(8, size=n), "w": rng.integers(4, size=n)}
+    steering["when"] = rng.permutation(n + 3)[:n]
     steering["e"] = rng.lognormal(0, 2, n)
     steering["w"] = steering["w"] * one_of([1, 1, 1, 0.37, 1e-60, 1e60])
     return frame.assign(**{name: values for name, values in steering.items() if name in options}), options

@@ -47,7 +47,8 @@ VIOLATIONS = {
 
 @pytest.mark.parametrize("check", VIOLATIONS)
 def test_a_planted_violation_fails_its_own_check(check):
-    found = [check_of(regreport.fit(VIOLATIONS[check](seed), target="y", time="day"), check) for seed in range(10)]
+    reports = (regreport.fit(VIOLATIONS[check](seed), target="y", time="day", se="classical") for seed in range(10))
+    found = [check_of(report, check) for report in reports]
     assert [each.status for each in found] == ["fail"] * 10
     assert all(each.advice for each in found)
 

@@ -36,7 +36,16 @@ RULES = {
 def test_rules_set_the_exit_code_and_appear_in_every_view(tmp_path):
     outputs = [part for end in ("json", "html", "md", "xml") for part in ("-o", tmp_path / f"r.{end}")]
     done = cli(
-        "fit", COROLLA, "-y", "Price", "-x", TEN, *outputs, *(part for rule in RULES for part in ("--require", rule))
+        "fit",
+        COROLLA,
+        "-y",
+        "Price",
+        "-x",
+        TEN,
+        "--se",
+        "classical",
+        *outputs,
+        *(part for rule in RULES for part in ("--require", rule)),
     )
     requirements = regreport.load(tmp_path / "r.json").requirements
     assert done.code == 1 and {each.rule: each.passed for each in requirements} == RULES

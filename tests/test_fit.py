@@ -86,7 +86,10 @@ def test_levels_come_from_the_rows_that_are_used():
 
 def test_a_perfect_fit_skips_the_tests():
     report = regreport.fit(rents().assign(rent=lambda f: 7 + 3 * f.km), target="rent")
-    assert [name for name, status in statuses(report).items() if status != "skipped"] == ["collinearity"]
+    assert [name for name, status in statuses(report).items() if status != "skipped"] == [
+        "collinearity",
+        "missing_data",
+    ]
     assert (by_name(report)["km"].estimate, by_name(report)["size"].p_value) == (approx(3), None)
 
 

@@ -52,7 +52,7 @@ def test_a_gap_mark_is_no_third_outcome():
     [
         ({"target": "zone", "family": "logistic"}, "has 3"),
         ({"target": "km", "family": "logistic"}, "2 values"),
-        ({"target": "sold", "method": "mae"}, "does not suit a logistic model"),
+        ({"target": "sold", "method": "mae"}, "does not suit the logistic model"),
     ],
 )
 def test_a_target_that_does_not_suit_is_refused(options, message):

@@ -133,7 +133,10 @@ def test_a_column_that_is_also_the_cluster_gets_no_test_as_a_term():
 def test_a_rounded_sum_is_a_perfect_fit(digits):
     frame = RENTS.assign(rent=(RENTS["size"] * 1234.567).round(digits) + (RENTS.km * 0.3217).round(digits))
     report = regreport.fit(frame, target="rent")
-    assert [name for name, status in statuses(report).items() if status != "skipped"] == ["collinearity"]
+    assert [name for name, status in statuses(report).items() if status != "skipped"] == [
+        "collinearity",
+        "missing_data",
+    ]
     assert "but for its rounding" in notes(report) and not report.sensitivity and not report.influence
 
 

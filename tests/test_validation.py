@@ -154,7 +154,7 @@ def test_a_given_split_that_cuts_clusters_or_time_gets_a_warning():
 
 
 def test_a_clusters_own_dummies_get_no_p_value():
-    report = regreport.fit(rents(), target="rent", predictors="km,zone", cluster="zone")
+    report = regreport.fit(rents(), target="rent", predictors="km,zone", cluster="zone", se="hc1")
     assert [c.p_value is None for c in report.coefficients] == [False, False, True, True]
 
 

@@ -154,11 +154,11 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
         report.fit.theta or np.inf,
     )
     dispersion = report.fit.dispersion if report.fit.sigma is None else report.fit.sigma**2
-    root = None if (rows := predictor.full_root()) is None else np.array(rows)
     variables, classes = {v.name: v for v in predictor.variables}, len(model.classes or ())
     encoding = Encoding(variables, predictor.terms, lookups, np.array(predictor.centre), classes)
     if family.parameters(encoding).size != len(predictor.weights):
         raise _damaged()
+    root = None if (rows := predictor.full_root()) is None else np.array(rows)
     centre = predictor.weights[0] if family.least_squares and not transform else 0.0
     scoring = Scoring(family, family.parameters(encoding), centre, table.rows)
     return table, Scorer(model, scoring, encoding, sources, root, None if mean_interval else dispersion)

@@ -65,7 +65,7 @@ def _slots(rows: Block, series: Series, reach: float) -> tuple[Array, float]:
 
 
 def _ticks(times: Array, calendar: Calendar) -> Array:
-    if calendar == "plain":
+    if calendar == "even":
         return times
     days = np.floor(times).astype(np.int64).astype("datetime64[D]")
     return 1.0 * (days.astype("datetime64[M]").astype(int) if calendar == "months" else np.busday_count("1970", days))
@@ -85,7 +85,7 @@ def series_of(table: Table, steering: Mapping[str, str]) -> Series:
         held = (n for n, i in everything.items() if n != time and (i.kind != "text" or n in table.bystanders))
         named = (n for n in held if names_units(n) or everything[n].kind == "categorical")
         unit = next((n for n in sorted(named, key=names_units, reverse=True) if _tells_apart(table, time, n)), unit)
-    calendar = _calendar(values) if everything[time].kind == "date" else "plain"
+    calendar = _calendar(values) if everything[time].kind == "date" else "even"
     gaps = np.diff(_ticks(values, calendar))
     # The usual gap allows for times that are a little off; where periods are often skipped, the least is the step.
     usual = float(np.median(gaps)) if len(gaps) else 1.0
@@ -101,4 +101,4 @@ def _calendar(days: Array) -> Calendar:
     gaps, weekend = np.diff(days), (days + 3) % 7 >= 5
     if len(gaps) and gaps.min() >= 26 and np.median(gaps) > 28 and np.diff(_ticks(days, "months")).all():
         return "months"
-    return "weekdays" if len(gaps) > 5 and gaps.min() == 1 and not weekend.any() else "plain"
+    return "weekdays" if len(gaps) > 5 and gaps.min() == 1 and not weekend.any() else "even"

@@ -96,7 +96,10 @@ def _stacks(fit: Fit, block: Block) -> list[_Stack]:
     weights = np.ones(len(block)) if rows.root_weights is None else rows.root_weights**2
     # As in clubSandwich, the weights of a linear model are not taken for precisions.
     variances = weights if fit.family.least_squares else np.ones(len(block))
-    columns = fit.orthonormal.full(rows.q), rows.errors, np.maximum(weights, 1e-4 * np.median(weights)), variances
+    if not fit.family.least_squares:
+        # It works on the target's scale, and not the link's.
+        weights /= np.maximum((fit.family.mean(rows.eta + 1e-5) - fit.family.mean(rows.eta - 1e-5)) ** 2, 1e-280)
+    columns = fit.orthonormal.full(rows.q), rows.errors, np.clip(weights / np.median(weights), 1e-3, 1e3), variances
     return [_Stack(*(column[np.array(groups)] for column in columns)) for groups in by_size.values()]
 
 

@@ -13,7 +13,7 @@ Operation = Literal[
 ]  # fmt: skip
 
 
-Calendar = Literal["plain", "weekdays", "months"]
+Calendar = Literal["even", "weekdays", "months"]
 
 
 class Expression(Value, frozen=True, omit_defaults=True):

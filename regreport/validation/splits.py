@@ -63,7 +63,7 @@ class Scheme:
     @property
     def single(self) -> bool:
         """Whether there is one split, whose training rows then give the report's coefficients."""
-        return len(self.partitions) == len(self.partitions[0].splits) == 1 and self.name != "forward"
+        return len(self.partitions) == len(self.partitions[0].splits) == 1 and self.name != "expanding"
 
 
 @dataclass(frozen=True)
@@ -206,7 +206,7 @@ def _expanding(folds: int) -> list[Split]:
 def _forward_layout(folds: int) -> _Layout:
     """The later half is tested, so that no model is fitted on far fewer rows than the reported one."""
     description = f"predicting the later half from the rows before it, in {count(folds, 'step')}"
-    return _Layout("forward", description, _expanding(folds), np.array([folds, *[1] * folds]) / (2 * folds))
+    return _Layout("expanding", description, _expanding(folds), np.array([folds, *[1] * folds]) / (2 * folds))
 
 
 def _column_layout(blocks: Blocks[Block], info: ColumnInfo, folds: bool) -> _Layout:
