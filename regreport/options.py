@@ -231,6 +231,12 @@ def check_target(options: Options) -> None:
         raise InputError("Name the column to explain with -y (--target), or give a formula with -f.")
 
 
+def given_options(options: Options) -> dict[str, Any]:
+    """Those that differ from their defaults, as `regreport.fit` takes them."""
+    values = {o: getattr(options, o.name) for o in all_options().values() if o.name != "scheduler"}
+    return {o.name: list(map(str, v)) if o.repeatable else v for o, v in values.items() if v != o.default}
+
+
 def command_line(
     files: Sequence[str], options: Options, command: str = "fit", more: Mapping[str, str] | None = None
 ) -> str:

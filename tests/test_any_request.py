@@ -48,7 +48,7 @@ MODELS += [
         "y ~ scale(a)*I(b > 0)",
     )
 ]
-METHODS = [[]] * 6 + [["--method", name] for name in ("forward", "backward", "ridge", "lasso", "mae", "mape")]
+METHODS = [[]] * 6 + [["--method", name] for name in ("forward", "backward", "ridge", "lasso", "mae", "robust")]
 METHODS += [
     ["--method", "stepwise", "--criterion", "aic", "--choose", "best"],
     ["--method", "elastic-net", "--lambda", "0.1"],
@@ -84,6 +84,7 @@ def request(seed):
 
     n = one_of([3, 6, 12, 40, 40, *[80, 150, 200] * 3])
     frame = pd.DataFrame({name: one_of(list(COLUMNS.values()))(rng, n) for name in "abc"})
+    frame["a"] = frame.a if rng.random() < 0.5 else rng.lognormal(size=n)
     first = pd.Series(pd.factorize(frame.a, sort=True)[0]) / n
     frame["y"] = one_of(
         [first + rng.random(n), 2 * first, first > first.median(), rng.random(n) < 0.3, rng.poisson(2, n)]
@@ -101,6 +102,8 @@ def request(seed):
     model, method, extras = one_of(MODELS), one_of(METHODS), [*one_of(EXTRAS), *one_of(EXTRAS)]
     # Requests that are refused for their options alone would try nothing.
     options = [*model, *(method if "--se" not in extras else []), *one_of(SCHEMES), *extras]
+    if family and {"ridge", "lasso", "elastic-net", "mae", "robust"} & set(method) and rng.random() < 0.7:
+        options = [word for word in options if word not in method]
     options = options if "lag(" not in model[1] else [*model, "--time", "when"]
     if family and "(y" not in model[1]:
         options += ["--family", family, *["--exposure", "e"] * (family == "poisson" and rng.random() < 0.5)]

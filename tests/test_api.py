@@ -17,13 +17,13 @@ def test_the_api_and_the_command_give_the_same_report(corolla, tmp_path):
     corolla.save(tmp_path / "report.json")
     assert (
         json.loads((tmp_path / "report.json").read_text())
-        == cli("fit", COROLLA, "-y", "Price", "-x", TEN, "--format", "json").json
+        == cli("fit", COROLLA, "-y", "Price", "-x", TEN, "--se", "classical", "--format", "json").json
     )
     assert regreport.load(tmp_path / "report.json") == corolla
 
 
 def test_a_frame_gives_what_its_file_gives(corolla):
-    report = regreport.fit(pd.read_csv(COROLLA), target="Price", predictors=TEN.split(","))
+    report = regreport.fit(pd.read_csv(COROLLA), target="Price", predictors=TEN.split(","), se="classical")
     assert (report.coefficients, report.influence) == (corolla.coefficients, corolla.influence)
 
 

@@ -62,7 +62,9 @@ def test_a_year_that_counts_up_is_used_but_identifiers_are_not():
 
 def test_a_copy_of_the_target_is_pointed_out():
     frame = rents().assign(with_tax=lambda f: (f.rent * 1.2).round())
-    assert "with_tax looks like a copy of rent" in notes(regreport.fit(frame, target="rent"))
+    assert "rent can be worked out from with_tax" in regreport.fit(frame, target="rent").verdict.findings[0].text
+    frame["with_tax"] += np.arange(60) % 7 * 40
+    assert "with_tax looks like a copy of rent" in str(regreport.fit(frame, target="rent"))
 
 
 def test_the_reference_level_can_be_chosen():
@@ -87,6 +89,7 @@ def test_levels_come_from_the_rows_that_are_used():
 def test_a_perfect_fit_skips_the_tests():
     report = regreport.fit(rents().assign(rent=lambda f: 7 + 3 * f.km), target="rent")
     assert [name for name, status in statuses(report).items() if status != "skipped"] == [
+        "leakage",
         "collinearity",
         "missing_data",
     ]

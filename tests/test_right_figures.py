@@ -134,6 +134,7 @@ def test_a_rounded_sum_is_a_perfect_fit(digits):
     frame = RENTS.assign(rent=(RENTS["size"] * 1234.567).round(digits) + (RENTS.km * 0.3217).round(digits))
     report = regreport.fit(frame, target="rent")
     assert [name for name, status in statuses(report).items() if status != "skipped"] == [
+        "leakage",
         "collinearity",
         "missing_data",
     ]
@@ -169,7 +170,8 @@ def test_separation_is_not_blamed_on_a_row():
     for seed in range(8):
         frame = sales(60, seed).assign(sold=lambda f: f["size"] > 1.5)
         frame.loc[0, "km"] = 3e6
-        assert "separation" in regreport.fit(frame, target="sold").verdict.headline
+        report = regreport.fit(frame, target="sold")
+        assert statuses(report)["separation"] == "fail" and not report.sensitivity
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ from regreport.estimators.training import Trainer
 from regreport.families.base import Family
 from regreport.families.targets import with_family
 from regreport.inference.residuals import LEVERAGE
+from regreport.inference.resistant import MEstimate, as_fit
 from regreport.options import Options
 from regreport.progress import announce
 from regreport.results.report import Validation
@@ -51,6 +52,9 @@ class Analysis:
     test_rows: Design | None = None
     leaks: tuple[str, ...] = ()
     splits_converged: bool = True
+    # A robust fit's own evidence, and the rows that it sets aside. The checks are then of the other rows.
+    resistant: Evidence | None = None
+    set_aside: tuple[int, ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -59,7 +63,7 @@ class Analysis:
     @property
     def tested(self) -> Evidence | None:
         """The evidence, if it is on the very model that is reported."""
-        return self.evidence if self.frame.traits.has_inference else None
+        return self.resistant or (self.evidence if self.frame.traits.has_inference else None)
 
     @property
     def reported(self) -> tuple[Trainer, Array]:
@@ -118,11 +122,18 @@ def _analysis(frame: ModelFrame, rows: ModelRows, plain: Fit | None) -> Analysis
         test_rows = Design(scheme.partitions[0].rows(split.roles == TEST), frame.encoding)
     trainer, tuned, validation, converged = validated(frame, scheme)
     kept = _restricted(frame, trainer, tuned.terms)
+    fit, resistant, aside = Fit.of(kept) if has_rows_to_spare(kept) else None, None, np.zeros(0, np.int64)
+    if fit and frame.traits.resists:
+        robust, aside = as_fit(fit)
+        resistant = gather_evidence(frame, robust, judged=False, own=MEstimate(fit.n))
+        fit = refitted(frame, fit.design.without(aside))
     return Analysis(
         frame=frame,
         rows=rows,
         trainer=trainer,
-        evidence=gather_evidence(frame, Fit.of(kept)) if has_rows_to_spare(kept) else None,
+        evidence=gather_evidence(frame, fit, without=aside.tolist()) if fit else None,
+        resistant=resistant,
+        set_aside=tuple(aside.tolist()),
         validation=validation,
         tuned=tuned,
         test_rows=test_rows,

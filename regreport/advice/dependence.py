@@ -1,6 +1,6 @@
 """The search, among all the file's columns, for units or a time that the errors depend on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,8 +8,10 @@ import numpy as np
 from scipy import special
 
 from regreport import limits
+from regreport.design.batches import CLUSTER
 from regreport.design.dependence import Dependence
 from regreport.design.meanings import may_group, may_order, names_a_quantity, names_labels, names_units
+from regreport.design.periods import time_columns
 from regreport.design.rows import ModelRows
 from regreport.design.specification import Specification
 from regreport.design.weights import weight_kind
@@ -19,7 +21,7 @@ from regreport.engine.table import Block, ColumnInfo, is_missing
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.families.classes import Classes
-from regreport.inference.likeness import FEWEST_PERIODS, Likeness, Run, run_within, slope_pulls, wanders
+from regreport.inference.likeness import FEWEST_PERIODS, MATTERS, Likeness, Run, run_within, slope_pulls, wanders
 from regreport.inference.residuals import Residuals
 from regreport.inference.serial import lag_one
 from regreport.wording import number
@@ -59,15 +61,15 @@ class _Witness:
 
 def candidates(spec: Specification) -> tuple[Infos, Infos]:
     """The columns that might name units, and those that might be the time."""
-    if spec.options.se != "auto" or spec.options.cluster or weight_kind(spec) == "frequency":
+    if spec.options.se != "auto" or weight_kind(spec) == "frequency":
         return [], []
     columns = {name: info for name, info in spec.table.columns.items() if name == info.name and info.kind != "text"}
     columns |= spec.table.bystanders
     for name in (*spec.formula.response.expression.columns, *(n for o, n in spec.steering.items() if o != "time")):
         columns.pop(name, None)
     given, used = spec.steering.get("time"), set(spec.used_columns)
-    times = [columns[given]] if given in columns else [info for info in columns.values() if may_order(info)]
-    units = [info for info in columns.values() if info.name not in used and may_group(info)]
+    times = [columns[given]] if given in columns else time_columns(columns)
+    units = [info for info in columns.values() if info.name not in used and may_group(info) and not info.parts]
     return sorted(units, key=lambda info: not names_units(info.name))[: limits.BYSTANDERS], times[:4]
 
 
@@ -86,15 +88,53 @@ def find_dependence(frame: ModelFrame, rows: ModelRows, fit: Fit) -> Dependence:
                 alike[info.name] = found
     runs = {info.name: _run(info.name, sample, wide.get(info.name)) for info in times}
     time = min(runs, key=lambda name: runs[name].p_value, default=None)
-    unit = max(alike, key=lambda name: (round(alike[name].design_effect, 2), alike[name].correlation), default=None)
+    ranked = sorted(alike, key=lambda n: (names_units(n), round(alike[n].design_effect, 2), alike[n].correlation))[::-1]
     serial = bool(time and runs[time].p_value * len(runs) < 0.05 and runs[time].matters)
-    if unit and not (serial and unit in runs):
-        reason = f"rows with the same {unit} have errors that are alike {_correlation(alike[unit].correlation)}"
-        return Dependence(cluster=unit, reason=reason)
+    if frame.spec.options.cluster:
+        beside = _crossing(sample, CLUSTER, ranked, alike)
+        return Dependence(missed=beside and _alike(beside, alike[beside]))
+    unit = next((name for name in ranked if not (serial and name in runs)), None)
+    # Groups of one series, such as its months, hold little of what runs on from each period to the next.
+    if unit and not (time and serial and _is_one_series(sample, time) and not names_labels(unit)):
+        found_units = Dependence(cluster=unit, reason=_alike(unit, alike[unit]))
+        beside = _crossing(sample, unit, ranked, alike)
+        return (
+            _with_second(found_units, fit, wide.get(beside, sample).having(beside), beside) if beside else found_units
+        )
     if not time:
         return Dependence()
     timed = sample.having(time)
     return _within_modelled_units(frame, timed, time) or _in_time(timed, time, runs[time], serial)
+
+
+def _alike(name: str, found: Likeness) -> str:
+    return f"rows with the same {name} have errors that are alike {_correlation(found.correlation)}"
+
+
+def _is_one_series(sample: _Witness, time: str) -> bool:
+    return len(sample.block) < 2 * len(np.unique(sample.block.columns[time]))
+
+
+def _crossing(sample: _Witness, first: str, ranked: Sequence[str], alike: Mapping[str, Likeness]) -> str | None:
+    """Another grouping that matters, and whose groups do not each lie within one of the first's."""
+    columns = sample.block.columns
+    for name in (name for name in ranked if name != first):
+        known = ~is_missing(columns[name]) & ~is_missing(columns[first])
+        if len(np.unique((columns[name] + 1j * columns[first])[known])) > 1.5 * len(
+            np.unique(columns[name][known])
+        ) and (first == CLUSTER or alike[name].design_effect >= MATTERS):
+            return name
+    return None
+
+
+def _with_second(found: Dependence, fit: Fit, witness: _Witness, name: str) -> Dependence:
+    """Two-way errors add what each grouping adds (Cameron, Gelbach and Miller 2011)."""
+    groups = np.unique(witness.block.columns[name], return_inverse=True)[1]
+    count, scores = groups.max() + 1, witness.slopes.T * witness.errors
+    ratios = ((np.bincount(groups, each) ** 2).sum() / (each @ each) * count / max(count - 2, 1) for each in scores)
+    names = (fit.parameters.names[j] for j in fit.slopes)
+    added = {each: max(ratio - 1, 0) / witness.share for each, ratio in zip(names, ratios, strict=False)}
+    return replace(found, second=(added, count - 1), reason=f"{found.reason}, as do those with the same {name}")
 
 
 def _correlation(value: float) -> str:
@@ -164,18 +204,18 @@ def _is_unit(frame: ModelFrame, info: ColumnInfo, witness: _Witness, found: Like
         trend = np.corrcoef(means, np.arange(len(means)))[0, 1]
         if special.ndtr(-max(abs(trend), lag_one(means - means.mean())) * np.sqrt(len(means))) < 0.002:
             return False
-    if names_units(info.name):
-        return len(sizes) >= _FEWEST_NAMED
+    if names_units(info.name) and len(sizes) >= (_FEWEST_NAMED if names_labels(info.name) else _FEWEST_UNNAMED + 1):
+        return True
     if info.kind == "date" or (info.kind == "numeric" and names_a_quantity(info.name)):
         return False
-    # Units hold a run of rows each, or have a predictor's value to themselves.
-    together = np.count_nonzero(np.diff(groups)) < len(sizes)
+    # A few kinds are a missing predictor, unless a predictor has one value in each and so is told apart by them alone.
     first = np.unique(groups, return_index=True)[1][groups]
     used = {name for variable in frame.spec.variables for name in variable.expression.columns}
     nested = any(np.array_equal(values := witness.block.columns[name], values[first]) for name in used)
-    if together or nested:
-        return bool(effective >= _FEWEST_NAMED + 1)
-    return bool(effective >= _FEWEST_UNNAMED and (info.kind != "numeric" or 2 * effective >= len(sizes)))
+    if nested:
+        return bool(effective >= _FEWEST_NAMED)
+    together = np.count_nonzero(np.diff(groups)) < len(sizes)
+    return bool(effective >= _FEWEST_UNNAMED and (info.kind != "numeric" or together or 2 * effective >= len(sizes)))
 
 
 def _within_modelled_units(frame: ModelFrame, sample: _Witness, time: str) -> Dependence | None:

@@ -1,13 +1,17 @@
 """The rows, and the cells in them, that a conclusion hangs on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from regreport.advice.analysis import Analysis
+from regreport.advice.outliers import OUTLIER_BELOW
 from regreport.checks.evidence import Evidence, gather_evidence
 from regreport.design.batches import RESPONSE
 from regreport.design.weights import weight_kind
+from regreport.engine.summaries import Array
+from regreport.engine.table import Block
 from regreport.estimators.frame import ModelFrame, refitted
 from regreport.inference.deletion import Deletion, Slopes, classical_slopes, material_changes, outlier_p
 from regreport.inference.identification import untestable
@@ -19,8 +23,6 @@ from regreport.wording import exact, listed, number, p_clause
 
 _MOST_ROWS = 4
 _LISTED_ROWS = 10
-# On clean data, about this share of reports has a row so far out.
-_OUTLIER_BELOW = 0.02
 
 
 @dataclass(frozen=True)
@@ -48,31 +50,54 @@ def influential_rows(evidence: Evidence, alpha: float) -> tuple[InfluentialRow, 
     )
 
 
-def sensitivities(analysis: Analysis, evidence: Evidence) -> tuple[Sensitivity, ...]:
-    """Refit without the worst row and look again, since one outlier masks the next."""
-    frame, first, found = analysis.frame, evidence, list[Sensitivity]()
+def one_at_a_time(analysis: Analysis, evidence: Evidence) -> tuple[Sensitivity, ...]:
+    """Where there is no high-breakdown fit: refit without the worst row and look again, since it masks the next."""
     if evidence.fit.if_separated:
         # Every estimate that separation touches hangs on the few rows near the divide, and none of those is at fault.
         return ()
-    removed: list[int] = []
-    culprits: list[str] = []
-    before = _slopes(frame, evidence)
-    while len(removed) < _MOST_ROWS and (suspect := _suspect(evidence)):
+    found, removed, culprits, latest = list[Sensitivity](), list[int](), list[str](), evidence
+    compared = evidence
+    while len(removed) < _MOST_ROWS and (suspect := _suspect(latest)):
         removed.append(int(suspect.row.rows[0]))
-        culprits.append(_described(analysis, evidence, suspect))
-        if not (fit := refitted(frame, first.fit.design.without(np.array(removed)))):
+        culprits.append(_described(analysis, latest, suspect.row))
+        if not (refit := _without(evidence, removed)):
             break
-        evidence = gather_evidence(frame, fit, judged=False, without=removed)
-        after = _slopes(frame, evidence)
-        if kinds := material_changes(before, after, frame.spec.options.alpha, fit.slopes):
-            names, (p_before, p_after) = fit.parameters.names, (before.p_value, after.p_value)
-            changes = tuple(
-                Change(names[j], kind, before.estimate[j], p_before[j], after.estimate[j], p_after[j])
-                for j, kind in kinds.items()
-            )
-            found.append(_sensitivity(analysis, removed, culprits, changes, again=bool(found)))
-            before, culprits = after, []
+        if changes := _changes(compared, latest := refit):
+            found.append(_sensitivity(analysis, removed, ", and ".join(culprits), changes, again=bool(found)))
+            compared, culprits = latest, []
     return tuple(found)
+
+
+def without_rows(analysis: Analysis, evidence: Evidence, rows: Array) -> tuple[Sensitivity, ...]:
+    """What changes without some suspect rows: without the first, if it matters alone, and without them all."""
+    block, ids, found = evidence.rows.block(), rows.tolist(), list[Sensitivity]()
+    described = [_described(analysis, evidence, block.where(block.rows == row)) for row in ids[:2]]
+    if len(ids) > 1 and (refit := _without(evidence, ids[:1])) and (changes := _changes(evidence, refit)):
+        found.append(_sensitivity(analysis, ids[:1], described[0], changes, again=False))
+    if not (rest := _without(evidence, ids)):
+        return tuple(found)
+    new = ids[len(found) :]
+    culprits = (
+        ", and ".join(described[len(found) :])
+        if len(ids) <= 2
+        else f"row{'s' * (len(new) > 1)} " + listed(map(evidence.origin.row_key, sorted(new)), 12)
+    )
+    changes = _changes(refit if found and refit else evidence, rest)
+    return (*found, _sensitivity(analysis, ids, culprits, changes, again=bool(found)))
+
+
+def _without(evidence: Evidence, rows: Sequence[int]) -> Evidence | None:
+    fit = refitted(evidence.frame, evidence.fit.design.without(np.array(rows)))
+    return gather_evidence(evidence.frame, fit, judged=False, without=rows) if fit else None
+
+
+def _changes(first: Evidence, second: Evidence) -> tuple[Change, ...]:
+    before, after, names = _slopes(first.frame, first), _slopes(second.frame, second), second.fit.parameters.names
+    kinds = material_changes(before, after, first.frame.spec.options.alpha, second.fit.slopes)
+    return tuple(
+        Change(names[j], kind, before.estimate[j], before.p_value[j], after.estimate[j], after.p_value[j])
+        for j, kind in kinds.items()
+    )
 
 
 def _slopes(frame: ModelFrame, evidence: Evidence) -> Slopes:
@@ -80,7 +105,7 @@ def _slopes(frame: ModelFrame, evidence: Evidence) -> Slopes:
     estimates = np.full(len(fit.params), np.nan)
     estimates[fit.solution.columns] = fit.own_units(fit.params)[fit.solution.columns]
     estimates[untestable(frame, fit)] = np.nan
-    return Slopes(estimates, standard_errors(fit, cov), cov.each_df)
+    return Slopes(estimates, standard_errors(fit, cov), cov.df if frame.spec.dependence.wanders else cov.each_df)
 
 
 def _suspect(evidence: Evidence) -> Deletion | None:
@@ -96,15 +121,15 @@ def _suspect(evidence: Evidence) -> Deletion | None:
         ].max(initial=0)
         if moved < 0.6 and each.error_share < 0.2:
             continue
-        if outlier_p(evidence.fit, each) < _OUTLIER_BELOW:
+        if outlier_p(evidence.fit, each) < OUTLIER_BELOW:
             return each
-        if each.leverage > 0.3 and (cell := _odd_cell(evidence, each)) and cell.excess > 3:
+        if each.leverage > 0.3 and (cell := _odd_cell(evidence, each.row)) and cell.excess > 3:
             return each
     return None
 
 
-def _odd_cell(evidence: Evidence, deletion: Deletion) -> OddCell | None:
-    sample = evidence.sample.where(evidence.sample.rows != deletion.row.rows[0])
+def _odd_cell(evidence: Evidence, odd: Block) -> OddCell | None:
+    sample = evidence.sample.where(evidence.sample.rows != odd.rows[0])
     columns = evidence.frame.spec.table.columns
     sources = [
         evidence.frame.spec.response.name,
@@ -113,7 +138,7 @@ def _odd_cell(evidence: Evidence, deletion: Deletion) -> OddCell | None:
     cells = []
     for name in dict.fromkeys(sources):
         if name in columns and columns[name].kind != "categorical" and not columns[name].two_valued:
-            values, value = sample.columns[name], deletion.row.columns[name][0]
+            values, value = sample.columns[name], odd.columns[name][0]
             low, high = np.quantile(values, [0.05, 0.95], method="nearest")
             usual = values[(values >= low - 1.5 * (high - low)) & (values <= high + 1.5 * (high - low))]
             low, high = usual.min(), usual.max()
@@ -122,10 +147,10 @@ def _odd_cell(evidence: Evidence, deletion: Deletion) -> OddCell | None:
     return max((cell for cell in cells if cell.excess > 0.5), key=lambda cell: cell.excess, default=None)
 
 
-def _described(analysis: Analysis, evidence: Evidence, deletion: Deletion) -> str:
+def _described(analysis: Analysis, evidence: Evidence, odd: Block) -> str:
     """Such as "row 82, where CC is 16000 (usually 1300 to 2000)"."""
-    spec, row = analysis.frame.spec, evidence.origin.rows_text([int(deletion.row.rows[0])])
-    cell = _odd_cell(evidence, deletion)
+    spec, row = analysis.frame.spec, evidence.origin.rows_text([int(odd.rows[0])])
+    cell = _odd_cell(evidence, odd)
     if spec.options.no_row_data:
         return (
             f"{row}, where {cell.column} is far outside its usual range"
@@ -138,27 +163,35 @@ def _described(analysis: Analysis, evidence: Evidence, deletion: Deletion) -> st
             f"{row}, where {cell.column} is {shown(cell.value)} (its usual range "
             f"is {shown(cell.low)} to {shown(cell.high)})"
         )
-    actual, fitted = deletion.row.columns[spec.target][0], deletion.row.columns[FIT]
+    actual, fitted = odd.columns[spec.target][0], odd.columns[FIT]
     if evidence.fit.family.predicts != "number":
         return f"{row}, where {spec.target} is {spec.table.columns[spec.target].shown(actual)} against long odds"
     fitted = fitted if evidence.fit.family.least_squares else evidence.fit.family.mean(fitted)
     return (
-        f"{row}, where {spec.response.name} is {exact(deletion.row.columns[RESPONSE][0], 7)} "
+        f"{row}, where {spec.response.name} is {exact(odd.columns[RESPONSE][0], 7)} "
         f"and the fit gives {number(fitted[0])}"
     )
 
 
 def _sensitivity(
-    analysis: Analysis, removed: list[int], culprits: list[str], changes: tuple[Change, ...], again: bool
+    analysis: Analysis, removed: list[int], culprits: str, changes: tuple[Change, ...], again: bool
 ) -> Sensitivity:
     options, origin = analysis.frame.spec.options, analysis.frame.spec.table.origin
     keys = tuple(map(origin.row_key, removed))
+    tested = not analysis.frame.spec.dependence.wanders
+
+    def figure(estimate: float | None, p_value: float | None) -> str:
+        return number(estimate) + f" ({p_clause(p_value)})" * tested
+
     moves = [
-        f"{change.name} goes from {number(change.estimate)} ({p_clause(change.p_value)}) to "
-        f"{number(change.estimate_without)} ({p_clause(change.p_value_without)})"
-        for change in changes
+        f"{c.name} goes from {figure(c.estimate, c.p_value)} to {figure(c.estimate_without, c.p_value_without)}"
+        for c in changes
     ]
-    summary = f"{'Then also without' if again else 'Without'} {', and '.join(culprits)}: {listed(moves, 3)}."
+    summary = (
+        f"{'Then also without' if again else 'Without'} {culprits}: "
+        f"{listed(moves, 3) or 'no conclusion of this model changes, but check the source'}."
+    )
+    summary += " That is in the plain fit." * (not analysis.frame.traits.has_inference)
     if analysis.frame.traits.selects or analysis.frame.census.n < analysis.rows.n:
         summary += " The command splits and selects afresh, so its figures may differ."
     command = command_line(

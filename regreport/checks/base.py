@@ -38,9 +38,8 @@ class Check(ABC):
     """It travels to the rows, so it holds none."""
 
     id: ClassVar[str]
-    # What a failure puts at risk, and the verdict's line on it where the check's own summary is too long.
-    harms: ClassVar[Literal["estimates", "p-values", "prediction intervals", "probabilities"]]
-    failure: ClassVar[str | None] = None
+    # What a failure puts at risk.
+    harms: ClassVar[Literal["estimates", "precision", "p-values", "prediction intervals", "probabilities"]]
     needs_residuals: ClassVar[bool] = True
     # It has `robust_errors` of its own.
     chooses_errors: ClassVar[bool] = False

@@ -41,7 +41,6 @@ def binned(evidence: Evidence, bins: int) -> Bins:
 class Calibration(Check):
     id = "calibration"
     harms = "probabilities"
-    failure = "The predicted probabilities do not come true as often as they say."
 
     def title(self, family: Family) -> str:
         return "Calibration"

@@ -48,7 +48,6 @@ class ConstantVariance(Check):
     id = "constant_variance"
     harms = "p-values"
     chooses_errors = True
-    failure = "The errors vary in size, which makes the p-values and intervals unreliable."
 
     def title(self, family: Family) -> str:
         return "Constant variance" if family.least_squares else "Constant relative spread"
@@ -80,7 +79,7 @@ class ConstantVariance(Check):
         plain = evidence.fit.family.least_squares
         errors, logged = (
             "The errors" if plain else "As shares of the prediction, the errors",
-            ", or model the log of the target" * plain,
+            ", or model the log of the target" * evidence.may_log,
         )
         if status == "pass":
             fine = f"{errors} are about equally large everywhere{f' ({figures})' if figures else ''}."
@@ -95,7 +94,9 @@ class ConstantVariance(Check):
         if evidence.robust or evidence.frame.spec.options.se == "auto":
             how = "The robust standard errors allow for that" if evidence.robust else "Robust errors barely differ"
             summary = f"{finding} {how}, so it harms only prediction intervals."
-            return Outcome("warn", summary, "The log of the target may even them out." * plain, tests, handled=True)
+            return Outcome(
+                "warn", summary, "The log of the target may even them out." * evidence.may_log, tests, handled=True
+            )
         summary = f"{finding} This harms p-values and intervals, but does not bias the estimates."
         return Outcome(status, summary, f"Use --se hc3{logged}.", tests)
 

@@ -18,7 +18,6 @@ class Dispersion(Check):
     id = "dispersion"
     harms = "p-values"
     chooses_errors = True
-    failure = "The counts vary more or less than the model allows, which makes the p-values and intervals unreliable."
 
     def title(self, family: Family) -> str:
         return "Dispersion"

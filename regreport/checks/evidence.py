@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from regreport.checks.base import Outcome, check_named
 from regreport.design.batches import RESPONSE, SAMPLING
+from regreport.engine.summaries import Array
 from regreport.engine.table import Block, Origin
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.families.base import Family
-from regreport.inference.choice import never_below, sandwich_for
+from regreport.inference.bench import Bench
+from regreport.inference.choice import never_below, sandwich_for, two_way
 from regreport.inference.covariance import Covariance, ExactRows, Hc3, Sandwich, classical, covariance
 from regreport.inference.deletion import Deletion, Standouts, deletions
 from regreport.inference.residuals import Residuals, Rows, over_rows
@@ -57,6 +59,12 @@ class Evidence:
         return max(float((whitened**2).sum() / fit.solution.rank / (fit.dispersion or 1)), 1.0)
 
     @property
+    def may_log(self) -> bool:
+        frame = self.frame
+        bare = frame.spec.response.variable.expression.op == "column" and not frame.traits.absolute_loss
+        return frame.family.least_squares and bare and frame.census.extents[RESPONSE].low > 0
+
+    @property
     def origin(self) -> Origin:
         return self.frame.spec.table.origin
 
@@ -75,7 +83,18 @@ class Evidence:
         found = self.hc3 if self.se == "hc3" else covariance(fit, self.sandwich, self.sums.get(self.se), self.exact)
         if spec.dependence.wanders:
             return replace(found, dfs=np.full(fit.parameters.size, np.nan))
+        if second := spec.dependence.second:
+            multiples = np.array([second[0].get(name, 0.0) for name in fit.parameters.names])
+            found = two_way(found, self.hc3, multiples, second[1])
         return never_below(found, self.hc3, classical(fit)) if "cluster" in spec.found else found
+
+    @cached_property
+    def bench(self) -> Bench | None:
+        return Bench(self.frame, self.fit, self.sample) if Bench.suits(self.fit) and not self.only_rounding else None
+
+    @cached_property
+    def judged(self) -> Callable[[str], CheckResult]:
+        return cache(lambda id: run_check(id, self.frame.family, self))
 
     @cached_property
     def deletions(self) -> list[Deletion]:
@@ -88,19 +107,20 @@ class Evidence:
         if fit.perfect or not fit.family.least_squares or fit.df_resid < 3:
             return fit.perfect
         share, y = fit.deviance / fit.trainer.null_deviance, self.sample.columns[RESPONSE]
-        units = (10.0**power for power in range(3, -10, -1) if share < 1e-5)
-        unit = next((unit for unit in units if np.allclose(y / unit, np.round(y / unit), 0, 1e-4)), 0.0)
+        unit = rounding_unit(y) if share < 1e-5 else 0.0
         # Rounding to a unit has a variance of unit² / 12, and the errors get twice their allowance.
         return bool(share < 1e-11 or fit.deviance / fit.trainer.triangle.weight < fit.solution.rank * unit**2 / 6)
 
 
-def gather_evidence(frame: ModelFrame, fit: Fit, judged: bool = True, without: Sequence[int] = ()) -> Evidence:
+def gather_evidence(
+    frame: ModelFrame, fit: Fit, judged: bool = True, without: Sequence[int] = (), own: Sandwich | None = None
+) -> Evidence:
     """A fit that is only to be compared with another is not `judged`: only its errors are chosen.
 
-    `without` names the rows of the frame that it left out.
+    `without` names the rows of the frame that it left out, and `own` is for a method with errors of its own.
     """
     announce("Checking")
-    sandwich, reason = sandwich_for(frame, fit)
+    sandwich, reason = (own, None) if own else sandwich_for(frame, fit)
     checks = [check.prepared(fit) for check in map(check_named, frame.family.checks) if judged or check.chooses_errors]
     summarisers: dict[str, Callable[[Rows], Any]] = {check.id: check.summarise for check in checks}
     summarisers |= {each.kind: each.summarise for each in (Hc3(fit.n), sandwich) if each}
@@ -153,3 +173,8 @@ def why_no_residuals(evidence: Evidence | None) -> str:
     if evidence and evidence.only_rounding:
         return "The fit is perfect, so its residuals are only rounding noise."
     return "" if evidence and evidence.fit.df_resid >= 3 else "Too few rows are left over to test."
+
+
+def rounding_unit(values: Array) -> float:
+    units = (10.0**power for power in range(3, -10, -1))
+    return next((unit for unit in units if np.allclose(values / unit, np.round(values / unit), 0, 1e-4)), 0.0)

@@ -121,6 +121,11 @@ class Independence(Check):
                 "look linked even when they are not, so no p-value or interval is given."
             )
             return Outcome("fail", summary, "Model the changes, with diff().", tests)
+        if dependence.missed:
+            summary = (
+                f"{sentence(dependence.missed)}, and the clusters do not cover that. The intervals may be too narrow."
+            )
+            return Outcome("fail", summary, "Cluster on that column, or leave --cluster out to allow for both.", tests)
         if dependence.reason:
             kind = "clustered" if dependence.cluster else "serial-robust"
             summary = f"{sentence(dependence.reason)}. The {kind} standard errors allow for that."
@@ -134,7 +139,8 @@ class Independence(Check):
             )
             return Outcome(status, all_clear(evidence.fit, p_value, fine, slight), tests=tests)
         if evidence.se in ("hac", "cluster"):
-            summary = f"{finding} The {evidence.se.replace('hac', 'HAC')} standard errors are meant to allow for that."
+            how = "within each " + spec.steering["cluster"] if evidence.se == "cluster" else "between neighbours"
+            summary = f"{finding} The standard errors allow for any likeness {how}."
             return Outcome("warn", summary, "A trend or an earlier value may improve the model.", tests, handled=True)
         if dependence.time:
             return Outcome("warn", f"{finding} It is too weak to change the errors.", "", tests, handled=True)

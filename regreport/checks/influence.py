@@ -8,6 +8,7 @@ from regreport.checks.base import Check, Outcome
 from regreport.checks.evidence import Evidence
 from regreport.checks.layers import layer
 from regreport.checks.scatter import Scatter
+from regreport.design.expressions import evaluate
 from regreport.families.base import Family
 from regreport.inference.deletion import outlier_p
 from regreport.inference.residuals import COOK, LEVERAGE
@@ -30,6 +31,8 @@ class Influence(Check):
             farthest = max(found, key=lambda deletion: abs(deletion.studentized))
             tests["largest_cooks_d"] = Test(found[0].cooks_d)
             tests["largest_studentized"] = Test(farthest.studentized, min(1.0, outlier_p(fit, farthest)))
+        if evidence.sensitivity and not any(each.changes for each in evidence.sensitivity):
+            return Outcome("warn", evidence.sensitivity[-1].summary, "Check these rows against the source.", tests)
         if evidence.sensitivity:
             changed = dict.fromkeys(change.name for each in evidence.sensitivity for change in each.changes)
             rows = evidence.sensitivity[-1].rows
@@ -42,6 +45,11 @@ class Influence(Check):
                 "Check these rows against the source. Correct a mistake; for a real but unusual case, report both fits."
             )
             return Outcome("fail", summary, advice, tests)
+        if hung := _hung_on_one_row(evidence):
+            summary = (
+                f"{listed(hung)} varies only in {rows_text(evidence.exact.rows)}, so its slope rests wholly on that."
+            )
+            return Outcome("fail", summary, "Check the row against the source, and collect more such rows.", tests)
         findings = []
         if strong := [int(d.row.rows[0]) for d in found if d.cooks_d > 1]:
             findings.append(
@@ -72,6 +80,19 @@ class Influence(Check):
     def plots(self, sums: None, scatter: Scatter) -> Iterator[Plot]:
         if scatter.show_rows:
             yield _leverage(scatter)
+
+
+def _hung_on_one_row(evidence: Evidence) -> list[str]:
+    """The quantities that are constant but for rows of leverage 1. A flag of 0 and 1 is only a rare level."""
+    if not evidence.exact.rows.count or len(evidence.sample) < evidence.fit.n:
+        return []
+    encoding, free = evidence.fit.encoding, evidence.rows.leverage < 1
+    numbers = {
+        v.name: evaluate(v.expression, evidence.sample.columns)
+        for t in encoding.terms
+        if (v := encoding.sole_number(t))
+    }
+    return [name for name, x in numbers.items() if free.any() and not np.ptp(x[free]) and not np.isin(x, (0, 1)).all()]
 
 
 def _leverage(scatter: Scatter) -> Plot:

@@ -11,6 +11,7 @@ from regreport.checks.calibration import binned
 from regreport.checks.evidence import Evidence
 from regreport.checks.layers import group_means, inner_range, layer, zero_line
 from regreport.checks.scatter import Scatter
+from regreport.design.expressions import evaluate
 from regreport.engine.summaries import Additive, Array
 from regreport.estimators.fit import Fit
 from regreport.families.base import Family
@@ -97,6 +98,11 @@ def _graded(evidence: Evidence, p_value: float, share: float) -> Status:
     return graded(10 * p_value, share, 0.003, 0.015)
 
 
+def _can_bend(evidence: Evidence) -> bool:
+    numbers = (v.expression for v in evidence.fit.encoding.variables.values() if not v.levels)
+    return any(len(np.unique(evaluate(each, evidence.sample.columns))) > 2 for each in numbers)
+
+
 def curves(evidence: Evidence) -> list[Curve]:
     """One for each numeric predictor that can bend, the most curved first."""
     gains = _class_gains(evidence) if evidence.fit.family.predicts == "class" else _gains(evidence)
@@ -129,7 +135,6 @@ def _gains(evidence: Evidence) -> dict[int, tuple[float, int]]:
 class Linearity(Check):
     id = "linearity"
     harms = "estimates"
-    failure = "The model misses a curve, which biases its estimates and predictions."
 
     # The places of the curvable columns among the dense ones, and their spreads.
     positions: Array
@@ -159,7 +164,7 @@ class Linearity(Check):
 
     def judge(self, sums: Sums | None, evidence: Evidence) -> Outcome:
         """Ramsey's (1969) RESET, and the same test for the square of each number."""
-        names, linear = evidence.fit.encoding.names, evidence.fit.family.least_squares
+        names, linear = evidence.fit.encoding.names, evidence.may_log
         powers = sums.powers.added(E, [F2, F3], sums.powers.unexplained(evidence.fit)) if sums else (0.0, 0)
         overall, each = Curve.of(evidence, None, *powers, 1), curves(evidence)
         reset = overall.test
@@ -168,7 +173,9 @@ class Linearity(Check):
             **{f"curvature[{names[curve.column or 0]}]": curve.test for curve in each},
         }
         if confirming := [curve.robust for curve in (overall, *each) if curve.robust]:
-            tests["robust"] = min(confirming, key=smallest_p)
+            tests["robust_wald"] = min(confirming, key=smallest_p)
+        if not _can_bend(evidence):
+            return Outcome("pass", "No predictor has enough distinct values to bend.", tests=tests)
         status = worst(overall.status, *(curve.status for curve in each))
         if reset.statistic is None and not each:
             return Outcome("pass", "No predictor has enough distinct values to bend.", tests=tests)
@@ -183,7 +190,7 @@ class Linearity(Check):
             f"{percent(top.share, 2)} of what it leaves ({p_clause((top.robust or top.test).p_value)}). "
             "This biases the estimates and the predictions."
         )
-        advice = f"Add a square or a log of {bent[0]}" if bent else "Look for a missing interaction or predictor"
+        advice = f"Try a spline or a log of {bent[0]}" if bent else "Look for a missing interaction or predictor"
         return Outcome(status, summary, advice + (", or model the log of the target." if linear else "."), tests)
 
     def plots(self, sums: Sums | None, scatter: Scatter) -> Iterator[Plot]:

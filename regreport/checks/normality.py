@@ -23,7 +23,6 @@ SHAPIRO_ROWS = 5000
 class Normality(Check):
     id = "normality"
     harms = "prediction intervals"
-    failure = "The errors are not bell-shaped, which makes prediction intervals unreliable."
 
     def title(self, family: Family) -> str:
         return "Normal errors"
@@ -66,7 +65,9 @@ class Normality(Check):
             harm = "This harms prediction intervals; with this many rows, estimates and p-values hold."
         else:
             harm = "This harms prediction intervals and, with so few rows, p-values."
-        advice = "Check the extreme rows for mistakes" + (", or model the log of the target." if skew > 0.5 else ".")
+        advice = "Check the extreme rows for mistakes" + (
+            ", or model the log of the target." if skew > 0.5 and evidence.may_log else "."
+        )
         return Outcome(status, f"The errors {shape} ({figures}). {harm}", advice, tests)
 
     def plots(self, sums: Array, scatter: Scatter) -> Iterator[Plot]:

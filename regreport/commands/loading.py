@@ -9,6 +9,7 @@ from regreport.commands.scorer import Scorer
 from regreport.design.encoding import Encoding, codes_key, term_width
 from regreport.design.expressions import indicator_key, is_well_formed, lag_key, with_indicator
 from regreport.design.lags import with_lags
+from regreport.design.periods import with_period
 from regreport.design.response import Response, Transform
 from regreport.engine.names import folded, matches
 from regreport.engine.summaries import Array
@@ -65,7 +66,7 @@ def check_whole(model: Model) -> None:
         and (not model.exposure or kinds.get(model.exposure) == "numeric")
         and is_well_formed(predictor.response.expression)
         and (
-            {series.time, series.unit or series.time} <= set(kinds) and series.step > 0
+            set(series.columns) <= set(kinds) and series.step > 0
             if (series := predictor.series)
             else not any(v.expression.lags for v in (predictor.response, *predictor.variables))
         )
@@ -139,6 +140,11 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
     if series := predictor.series:
         readable = (v for v in (predictor.response, *predictor.variables) if set(v.expression.columns) <= set(sources))
         if lags := list({lag: None for variable in readable for lag in variable.expression.lags}):
+            if series.parts:
+                table = with_period(table)
+                if not (joined := next((name for name, info in table.bystanders.items() if info.parts), None)):
+                    raise InputError(f"The model reads its time from {series.time}, which these rows do not give.")
+                sources[series.time] = joined
             table = with_lags(table, lags, series, sources)
             sources |= {lag_key(lag): lag_key(lag) for lag in lags}
     events = None

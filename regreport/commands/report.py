@@ -8,8 +8,8 @@ import numpy as np
 
 from regreport import __version__
 from regreport.advice.analysis import Analysis, analyse
-from regreport.advice.remedies import with_remedies
-from regreport.advice.sensitivity import influential_rows, sensitivities
+from regreport.advice.recommendation import advise
+from regreport.advice.sensitivity import influential_rows
 from regreport.checks.evidence import gather_evidence, run_check
 from regreport.commands.saving import saved_model
 from regreport.design.batches import Design
@@ -37,9 +37,9 @@ from regreport.wording import visible
 
 def make_report(table: Table, options: Options, like: Family | None = None) -> Report:
     analysis = analyse(table, options, like)
-    if analysis.tested:
-        found = sensitivities(analysis, analysis.tested)
-        analysis = replace(analysis, evidence=replace(analysis.tested, sensitivity=found))
+    advice = advise(analysis, table)
+    if analysis.evidence:
+        analysis = replace(analysis, evidence=replace(analysis.evidence, sensitivity=advice.sensitivity))
     frame, evidence, (trainer, params) = analysis.frame, analysis.evidence, analysis.reported
     encoding, sensitivity = trainer.design.encoding, evidence.sensitivity if evidence else ()
     if tested := analysis.tested:
@@ -55,7 +55,10 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
     tangled = confounded(encoding, solution, trainer.all_columns) if solution else []
     coefficients = _without_effects(coefficients, trainer.parameters, tangled)
     fit = msgspec.structs.replace(fit, converged=analysis.converged)
-    checks = with_remedies(analysis, table, [run_check(id, frame.family, evidence) for id in frame.family.checks])
+    checks = [
+        msgspec.structs.replace(run_check(id, frame.family, evidence), remedies=tuple(advice.remedies.get(id, ())))
+        for id in frame.family.checks
+    ]
     notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased, tangled), *error_notes(analysis)]
     uneven = (
         tested
@@ -70,7 +73,7 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         version=__version__,
         title=visible(options.title or f"What goes with {frame.spec.target}"),
         command=command_line(table.origin.files, options),
-        verdict=verdict(frame.spec.response.name, fit, analysis.validation, checks, sensitivity, doubted, notes),
+        verdict=verdict(frame.spec.response.name, fit, analysis.validation, checks, advice, doubted, notes),
         data=data_of(table, analysis.rows.used, model_columns(frame, encoding, _aliased_terms(encoding, aliased))),
         coefficients=tuple(with_sentences(frame, trainer.parameters, coefficients, tangled)),
         terms=tuple(terms),
@@ -82,6 +85,7 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         selection=_selection(analysis),
         requirements=(),
         notes=tuple(sorted(notes, key=lambda note: note.level != "warning")),
+        recommendation=advice.recommendation,
         model=saved_model(analysis),
         plots=tuple(filter(None, report_plots(analysis, coefficients))),
     )

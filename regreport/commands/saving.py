@@ -18,7 +18,13 @@ def saved_model(analysis: Analysis) -> Model:
     # A term whose coefficients are all zero need not be in the data to predict.
     live = encoding.only(name for name in encoding.spans if params[trainer.parameters.span(name)].any())
     terms = [[encoding.variables[name] for name in term.variables] for term in (encoding if tested else live).terms]
-    usual = "least squares" if frame.family.least_squares else "maximum likelihood"
+    usual = (
+        "MM regression"
+        if frame.traits.resists
+        else "least squares"
+        if frame.family.least_squares
+        else "maximum likelihood"
+    )
     estimator = (tested.fit.if_separated or usual) if tested else frame.traits.absolute_loss or f"penalised {usual}"
     asked, kept = (
         [*map(term_name, spec.formula.terms), *frame.parameters.names],
@@ -43,6 +49,7 @@ def saved_model(analysis: Analysis) -> Model:
         se_reason=tested.se_reason if tested else None,
         se_estimator=tested.covariance.label if tested else None,
         weight_kind=weight_kind(spec),
+        rows_set_aside=tuple(map(spec.table.origin.row_key, analysis.set_aside[:1000])),
         effect_scale=frame.family.effect_scale,
         exposure=frame.family.exposure,
         weights=spec.steering.get("weights"),
@@ -66,10 +73,10 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
     if (exposure := frame.family.exposure) and exposure not in names:
         inputs.append(Input(exposure, "numeric", decimal=spec.table.columns[exposure].decimal))
     series = spec.series if any(v.expression.lags for v in (spec.formula.response, *live.variables.values())) else None
-    for name in filter(None, (series.time, series.unit) if series else ()):
+    for name in (name for name in series.columns if name not in names) if series else ():
         info = spec.table.columns.get(name) or spec.table.bystanders[name]
         placing = Input(name, "date" if info.kind == "date" else "numeric", day_first=info.day_first)
-        inputs += [] if name in names else [placing if series and name == series.time else Input(name, "categorical")]
+        inputs.append(Input(name, "categorical") if info.levels or (series and name == series.unit) else placing)
     return Predictor(
         series=series,
         inputs=tuple(inputs),

@@ -1,5 +1,6 @@
 """What the errors were found to depend on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,10 @@ class Dependence:
     # The errors have no level to return to, so no interval holds.
     wanders: bool = False
     reason: str | None = None
+    # What a second grouping adds to each slope's variance, as a multiple of HC3's, and its degrees of freedom.
+    second: tuple[Mapping[str, float], int] | None = None
+    # A grouping that the user's clusters do not cover.
+    missed: str | None = None
 
     @property
     def steering(self) -> dict[str, str]:

@@ -205,16 +205,11 @@ def _expression(node: ast.expr, names: Sequence[str], depth: int = 0) -> Express
             return Expression(cast(Operation, function), inner(argument))
         case ast.Call(func=ast.Name(id="lag" | "diff" as function), args=[argument, *more], keywords=[]):
             (base,), periods = inner(argument), ast.literal_eval(more.pop()) if more else 1
-            if (
-                not more
-                and type(periods) is int
-                and periods > 0
-                and base.columns
-                and "scale" not in (n.op for n in base.nodes)
-            ):
+            if more or type(periods) is not int or periods < 1:
+                raise InputError(f"{function}() takes a column and a whole number of periods, from 1.")
+            if base.columns and len(base.nodes) < 100 and "scale" not in (each.op for each in base.nodes):
                 lag = Expression("lag", (base,), value=float(periods))
-                if len(base.nodes) < 100:
-                    return lag if function == "lag" else Expression("-", (base, lag))
+                return lag if function == "lag" else Expression("-", (base, lag))
     raise ValueError(node)
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from regreport.design.expressions import evaluate, indicator_key, lag_key
-from regreport.design.meanings import may_order, names_units
+from regreport.design.meanings import names_units
+from regreport.design.periods import time_columns
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block, Table, distinct_values, is_missing
 from regreport.errors import InputError
@@ -67,6 +68,9 @@ def _slots(rows: Block, series: Series, reach: float) -> tuple[Array, float]:
 def _ticks(times: Array, calendar: Calendar) -> Array:
     if calendar == "even":
         return times
+    if calendar == "yyyymm":
+        result: Array = times // 100 * 12 + times % 100
+        return result
     days = np.floor(times).astype(np.int64).astype("datetime64[D]")
     return 1.0 * (days.astype("datetime64[M]").astype(int) if calendar == "months" else np.busday_count("1970", days))
 
@@ -74,7 +78,8 @@ def _ticks(times: Array, calendar: Calendar) -> Array:
 def series_of(table: Table, steering: Mapping[str, str]) -> Series:
     """The time and the units, as options name them or as the columns show, and the length of a period."""
     everything = {**table.bystanders, **table.columns}
-    times = [steering["time"]] if "time" in steering else [name for name, i in everything.items() if may_order(i)]
+    times = [steering["time"]] if "time" in steering else [info.name for info in time_columns(everything)]
+    times = [name for name, info in everything.items() if times and times[0] in info.parts] or times
     if len(times) != 1:
         raise InputError("lag() and diff() need --time to name the column that puts the rows in order.")
     (time,), unit = times, steering.get("cluster")
@@ -82,14 +87,21 @@ def series_of(table: Table, steering: Mapping[str, str]) -> Series:
     if counts.max(initial=0) == 1:
         unit = None
     elif not (unit and _tells_apart(table, time, unit)):
-        held = (n for n, i in everything.items() if n != time and (i.kind != "text" or n in table.bystanders))
+        held = (
+            n
+            for n, i in everything.items()
+            if n not in (time, *everything[time].parts) and (i.kind != "text" or n in table.bystanders)
+        )
         named = (n for n in held if names_units(n) or everything[n].kind == "categorical")
         unit = next((n for n in sorted(named, key=names_units, reverse=True) if _tells_apart(table, time, n)), unit)
     calendar = _calendar(values) if everything[time].kind == "date" else "even"
+    if calendar == "even" and ((values > 100_000) & (values < 300_000) & np.isin(values % 100, np.arange(1, 13))).all():
+        calendar = "yyyymm"
     gaps = np.diff(_ticks(values, calendar))
     # The usual gap allows for times that are a little off; where periods are often skipped, the least is the step.
     usual = float(np.median(gaps)) if len(gaps) else 1.0
-    return Series(time, None if unit == time else unit, calendar, min(gaps) if (gaps < 0.7 * usual).any() else usual)
+    step = min(gaps) if (gaps < 0.7 * usual).any() else usual
+    return Series(time, None if unit == time else unit, calendar, step, everything[time].parts)
 
 
 def _tells_apart(table: Table, time: str, unit: str) -> bool:

@@ -8,10 +8,12 @@ import numpy as np
 
 from regreport import limits
 from regreport.design import formula as formulas
+from regreport.design.codes import code_columns
 from regreport.design.dependence import Dependence
 from regreport.design.expressions import column, with_indicator
 from regreport.design.formula import Formula
 from regreport.design.lags import series_of, with_lags
+from regreport.design.periods import with_period
 from regreport.design.response import Response, Transform
 from regreport.design.roles import why_unusable
 from regreport.engine.names import Header, level_matches, matches, resolve_level, split_names
@@ -149,6 +151,7 @@ def wanted_columns(options: Options, header: Header) -> set[str]:
 
 
 def specify(table: Table, options: Options) -> Specification:
+    table = with_period(table)
     header, steering = table.header, _steering(options, table.header)
     given = header.resolve(options.target) if options.target else None
     left_out = dict.fromkeys(header.resolve_all(options.drop), "named in --drop")
@@ -164,6 +167,10 @@ def specify(table: Table, options: Options) -> Specification:
                 else:
                     usable.append(name)
     formula = _formula(options, header, given, usable)
+    chosen = [name for name in usable if name not in header.resolve_all(options.numeric)]
+    if codes := code_columns(table, chosen, formula.response.expression.columns[0]) if len(usable) > 2 else []:
+        left_out |= dict.fromkeys(codes, "its numbers look like labels of groups; --numeric gives it a slope")
+        formula = _formula(options, header, given, [name for name in usable if name not in codes])
     target = formula.response.expression.columns[0]
     spec = Specification(
         table,

@@ -16,7 +16,7 @@ from regreport.options import WeightKind
 from regreport.wording import quoted
 
 _COUNT_NAME = re.compile(
-    r"(?i:(.*[\W_])?(n|f|freq|frequency|fw|fweight|counts?|cnt|num|number|nobs|cases|tally)"
+    r"(?i:(.*[\W_])?(n|f|freq|frequency|fw|fweight|counts?|cnt|num|number|nobs|cases|tally|people|persons|students|patients|applicants|respondents)"
     r"|(n|num|number|count|freq)[\W_].*|.*(빈도|건수|인원|도수|횟수|개수))|.*[a-z](Count|Freq)"
 )
 _BLOCK_ROWS = 2**17

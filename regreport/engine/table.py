@@ -85,6 +85,8 @@ class ColumnInfo:
     unnamed: bool = False
     # The order that an ordered column of a data frame or a Parquet file declares.
     order: tuple[str, ...] = ()
+    # The columns that it was put together from, if it is not in the file.
+    parts: tuple[str, ...] = ()
     # The levels were stored as numbers, so their spelling is not known.
     by_value: bool = False
     # Why a column that is largely numbers was not read as numbers.

@@ -6,8 +6,11 @@ The command line reads these before any library is loaded, so this file imports 
 from dataclasses import dataclass
 from typing import Literal
 
-MethodName = Literal["plain", "forward", "backward", "stepwise", "ridge", "lasso", "elastic-net", "mae", "mape"]
+MethodName = Literal[
+    "plain", "forward", "backward", "stepwise", "ridge", "lasso", "elastic-net", "mae", "mape", "robust"
+]
 DEFAULT_METHOD: MethodName = "plain"
+RESISTANT_METHOD: MethodName = "robust"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +23,8 @@ class Traits:
     # What it minimises in place of the family's deviance, and whether that is a share of the target.
     absolute_loss: str | None = None
     relative: bool = False
+    # It gives far rows less weight, and has standard errors of its own.
+    resists: bool = False
 
     @property
     def selects(self) -> bool:
@@ -31,7 +36,7 @@ class Traits:
 
     @property
     def has_inference(self) -> bool:
-        return "se" in self.options
+        return "se" in self.options or self.resists
 
     @property
     def drops_terms(self) -> bool:
@@ -53,4 +58,5 @@ METHODS: dict[str, Traits] = {
     "elastic-net": Traits(options=("lambda_", "choose", "l1_ratio")),
     "mae": Traits(absolute_loss="least absolute errors"),
     "mape": Traits(absolute_loss="least relative errors", relative=True),
+    "robust": Traits(resists=True),
 }

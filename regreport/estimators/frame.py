@@ -240,7 +240,9 @@ def _cluster_sizes(spec: Specification, blocks: Blocks[Block], encoding: Encodin
 
 
 def suits(family: Family, traits: Traits) -> bool:
-    return family.least_squares if traits.absolute_loss else family.takes_penalty or not traits.penalises
+    return (
+        family.least_squares if traits.absolute_loss or traits.resists else family.takes_penalty or not traits.penalises
+    )
 
 
 def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:

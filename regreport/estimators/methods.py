@@ -8,6 +8,7 @@ import numpy as np
 from regreport.engine.summaries import Array
 from regreport.estimators import METHODS, Traits
 from regreport.estimators.absolute import least_absolute
+from regreport.estimators.resistant import resistant_fit
 from regreport.estimators.selection import select
 from regreport.estimators.training import Trainer
 from regreport.options import Options
@@ -57,6 +58,8 @@ class Method:
             return _penalised(self, trainer, like)
         if self.traits.absolute_loss:
             return _single(least_absolute(trainer, self.traits.relative), trainer)
+        if self.traits.resists:
+            return _single(resistant_fit(trainer)[0], trainer)
         return _single(trainer.fit(trainer.all_columns), trainer)
 
     def refined(self, trainer: Trainer, path: Path, chosen: int) -> Path:

@@ -17,10 +17,9 @@ from regreport.explain.sentences import confounded_sentence
 from regreport.inference.covariance import NeweyWest
 from regreport.inference.identification import Confounded, untestable
 from regreport.results.base import Note
-from regreport.wording import count, exact, listed, number
+from regreport.wording import count, exact, listed, percent
 
 _MOST_RELATIONS = 12
-_COPY_FROM = 0.995
 
 
 def data_notes(frame: ModelFrame, rows: ModelRows) -> Iterator[Note]:
@@ -98,8 +97,11 @@ def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[C
         yield Note(
             "info", f"{count(len(aliased) - _MOST_RELATIONS, 'more column')} are exact combinations of others too."
         )
-    if frame.family.predicts != "class" or frame.family.ordered:
-        yield from _copies(frame, analysis.trainer)
+    if frame.family.estimates_dispersion and not spec.response.classes:
+        yield from _piles(frame)
+    if analysis.set_aside:
+        rows = spec.table.origin.rows_text(analysis.set_aside)
+        yield Note("info", f"The robust fit gives no weight to {rows}. The checks are of the other rows.")
     if evidence and evidence.only_rounding:
         how = "exactly" if evidence.fit.perfect else "but for its rounding"
         yield Note(
@@ -135,19 +137,17 @@ def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[C
     yield from _method_notes(analysis)
 
 
-def _copies(frame: ModelFrame, trainer: Trainer) -> Iterator[Note]:
-    triangle, names = trainer.triangle, frame.encoding.names
-    correlations = (
-        triangle.r[1:, -1] @ triangle.r[1:, :-1] / triangle.weight / triangle.spreads[:-1] / triangle.spreads[-1]
-    )
-    for j in (
-        np.flatnonzero((np.abs(correlations) >= _COPY_FROM) & (triangle.spreads[:-1] > 0))[:3] if len(names) > 2 else ()
-    ):
-        text = (
-            f"{names[j]} looks like a copy of {frame.spec.target} (correlation {number(correlations[j])}). If it would "
-            "not be known when predicting, leave it out with --drop."
-        )
-        yield Note("warning", text)
+def _piles(frame: ModelFrame) -> Iterator[Note]:
+    columns = frame.sample.columns
+    values, counts = np.unique(columns.get(OBSERVED, columns[RESPONSE]), return_counts=True)
+    for end, name in ((0, "floor"), (-1, "ceiling")) if len(values) > 10 else ():
+        if counts[end] >= max(5, 0.03 * counts.sum(), 3 * np.quantile(counts[1:-1], 0.95)):
+            text = (
+                f"{frame.spec.target} piles up at a {name} of {exact(values[end])}, in "
+                f"{percent(counts[end] / counts.sum(), 2)} of the rows. If it is cut off there, the slopes are too "
+                "flat."
+            )
+            yield Note("warning", text)
 
 
 def _method_notes(analysis: Analysis) -> Iterator[Note]:
@@ -181,7 +181,9 @@ def error_notes(analysis: Analysis) -> Iterator[Note]:
     spec, options, cluster = frame.spec, frame.spec.options, frame.spec.steering.get("cluster")
     if (kind := weight_kind(spec)) and not options.weight_kind and options.se == "auto":
         meaning = f"counts of rows, {analysis.rows.n:,} in all" if kind == "frequency" else "sampling weights"
-        yield Note("info", f"{spec.steering['weights']} is taken for {meaning}. --weight-kind can say otherwise.")
+        whole = kind == "sampling" and spec.table.columns[spec.steering["weights"]].whole
+        other = "If it counts rows, give --weight-kind frequency" if whole else "--weight-kind can say otherwise"
+        yield Note("info", f"{spec.steering['weights']} is taken for {meaning}. {other}.")
     if options.se == "hac":
         order = f"{spec.steering['time']} order" if options.time else "file order"
         yield Note("info", f"The HAC standard errors use {count(NeweyWest(frame.census.n).lags, 'lag')}, in {order}.")

@@ -1,11 +1,17 @@
-"""The report's opening: whether to trust it, why, and what to try next."""
+"""The report's opening: whether to trust it, why, and what to try next. Each cause gets one finding."""
 
 from collections.abc import Iterator, Sequence
 
+from regreport.advice.recommendation import Advice
 from regreport.checks.base import check_named
-from regreport.results.base import Finding, Note, Verdict, worst
-from regreport.results.report import METRIC_LABELS, CheckResult, Coefficient, FitStatistics, Sensitivity, Validation
+from regreport.results.base import Finding, Note, Status, Verdict, worst
+from regreport.results.report import CheckResult, Coefficient, FitStatistics, Sensitivity, Validation
 from regreport.wording import count, listed, number, percent
+
+_MOST_FINDINGS = 5
+_SHAPE = ("linearity", "additivity", "calibration")
+# From this many spare rows, the shape of the errors leaves estimates and p-values alone.
+_MANY_ROWS = 30
 
 
 def verdict(
@@ -13,7 +19,7 @@ def verdict(
     fit: FitStatistics,
     validation: Validation,
     checks: Sequence[CheckResult],
-    sensitivity: Sequence[Sensitivity],
+    advice: Advice,
     doubted: Sequence[str],
     notes: Sequence[Note],
 ) -> Verdict:
@@ -22,32 +28,102 @@ def verdict(
         return Verdict(
             "fail", "The fit did not converge, so do not rely on any of its figures.", (Finding("fail", text),)
         )
-    everything, checks = checks, [check for check in checks if not (check.handled or check.incidental)]
-    findings = [Finding("fail", each.summary, each.command) for each in sensitivity[:1]]
-    if later := sensitivity[-1].rows[len(sensitivity[0].rows) :] if sensitivity else ():
-        findings.append(Finding("fail", f"With that settled, look at row{'s' * (len(later) > 1)} {listed(later)} too."))
-    # A doubt about the data comes before anything that is said of the model.
+    troubled = [
+        c
+        for c in checks
+        if c.status in ("warn", "fail") and not (c.handled or c.incidental or c.id in advice.explained)
+    ]
+    # A model that restates its target has nothing else worth finding.
+    troubled = [c for c in troubled if c.id == "leakage" and c.status == "fail"] or troubled
+    failed = [c for c in troubled if c.status == "fail" and _could_change_the_answer(c, fit)]
     warnings = [note.text for note in notes if note.level == "warning"]
-    findings += [Finding("warn", text) for text in warnings[:2]]
-    if len(warnings) > 2:
-        findings.append(Finding("warn", f"The notes have {count(len(warnings) - 2, 'more warning')} on the data."))
-    failed = [check for check in checks if check.status == "fail" and check.id != "influence"]
-    findings += [Finding("fail", check_named(check.id).failure or check.summary) for check in failed]
-    warned = [check for check in checks if check.status == "warn"]
-    if (failed or sensitivity) and warned:
-        titles = listed(check.title.lower() for check in warned)
-        findings.append(
-            Finding("warn", f"The checks on {titles} warn." if warned[1:] else f"The check on {titles} warns.")
-        )
-    else:
-        findings += [Finding("warn", check.summary) for check in warned]
+    causes = [*_suspects(advice), *_causes(troubled, failed, bool(advice.sensitivity))]
+    # A doubt about the data comes before any other warning.
+    first = next((i for i, finding in enumerate(causes) if finding.status != "fail"), len(causes))
+    causes[first:first] = (Finding("warn", text) for text in warnings)
     if doubted:
-        text = f"With robust (HC3) standard errors, the conclusion on {listed(doubted)} is different."
-        findings.append(Finding("warn", text))
-    findings.append(skill := _skill(target, fit, validation))
-    status = worst(*(finding.status for finding in findings if finding.status != "try"))
-    findings += _best_remedies(everything)
-    return Verdict(status, _headline(everything, sensitivity, len(warnings), skill), tuple(findings))
+        causes.append(
+            Finding("warn", f"With robust (HC3) standard errors, the conclusion on {listed(doubted)} is different.")
+        )
+    skill, step = _skill(target, fit, validation), list(_next_step(advice))
+    status = _worst([skill, *causes])
+    if len(causes) > (room := _MOST_FINDINGS - 1 - len(step)):
+        rest = causes[room - 1 :]
+        text = f"The checks and notes below have {count(len(rest), 'more finding')}."
+        causes[room - 1 :] = [Finding(_worst(rest), text)]
+    headline = _headline(checks, failed, troubled, advice.sensitivity, len(warnings), skill)
+    return Verdict(status, headline, (*causes, skill, *step))
+
+
+def _worst(findings: Sequence[Finding]) -> Status:
+    return worst(*(finding.status for finding in findings if finding.status != "try"))
+
+
+def _could_change_the_answer(check: CheckResult, fit: FitStatistics) -> bool:
+    """A loss of precision cannot, since the intervals show it."""
+    harms = check_named(check.id).harms
+    return (fit.df_resid or fit.n) < _MANY_ROWS if harms == "prediction intervals" else harms != "precision"
+
+
+def _suspects(advice: Advice) -> Iterator[Finding]:
+    sensitivity = advice.sensitivity
+    for first in sensitivity[:1]:
+        later = sensitivity[-1].rows[len(first.rows) :]
+        more = (
+            f" Row{'s' * (len(later) > 1)} {listed(later)} {'are' if later[1:] else 'is'} suspect too." if later else ""
+        )
+        yield Finding(
+            "fail" if any(each.changes for each in sensitivity) else "warn",
+            first.summary + more,
+            None if advice.recommendation else sensitivity[-1].command,
+        )
+
+
+def _causes(troubled: Sequence[CheckResult], failed: Sequence[CheckResult], rows_named: bool) -> Iterator[Finding]:
+    ordered = [*failed, *(check for check in troubled if check not in failed)]
+    shape = next((check for check in ordered if check.id in _SHAPE), None)
+    # A wrong shape bends the errors too.
+    echoes = {*(_SHAPE if shape else ()), *(("normality",) if shape in failed else ()), *["influence"] * rows_named}
+    for check in (check for check in ordered if check is shape or check.id not in echoes):
+        yield Finding("fail" if check in failed else "warn", check.summary)
+
+
+def _next_step(advice: Advice) -> Iterator[Finding]:
+    if advice.recommendation:
+        yield Finding("try", advice.recommendation.summary, advice.recommendation.command)
+    else:
+        remedies = [remedy for each in advice.remedies.values() for remedy in each]
+        yield from (Finding("try", remedy.summary, remedy.command) for remedy in remedies[:1])
+
+
+def _headline(
+    checks: Sequence[CheckResult],
+    failed: Sequence[CheckResult],
+    troubled: Sequence[CheckResult],
+    sensitivity: Sequence[Sensitivity],
+    warnings: int,
+    skill: Finding,
+) -> str:
+    if first := next((each for each in sensitivity if each.changes), None):
+        names, rows = (
+            [change.name for change in first.changes],
+            f"row{'s' * (len(first.rows) > 1)} {listed(first.rows)}",
+        )
+        return (
+            f"Check {rows} first: what this model says of {listed(names, 3)} hangs on "
+            f"{'them' if first.rows[1:] else 'it'}."
+        )
+    if failed:
+        harmed = dict.fromkeys(check_named(check.id).harms for check in failed)
+        return f"Do not rely on its {listed(harmed, last='or')} yet: see {listed(c.title.lower() for c in failed)}."
+    if skill.status == "warn":
+        return "The model does not show that it can predict new rows."
+    if troubled or warnings or sensitivity:
+        titles = [*(check.title.lower() for check in troubled), *["the notes on the data"] * bool(warnings)]
+        return f"Usable with care: see {listed(titles or ['influential rows'])}."
+    if skipped := sum(check.status == "skipped" for check in checks):
+        return f"No problem found, but {skipped} of {len(checks)} checks could not be run."
+    return "No problem found by these checks."
 
 
 def differing_under_hc3(coefficients: Sequence[Coefficient], alpha: float) -> list[str]:
@@ -57,39 +133,6 @@ def differing_under_hc3(coefficients: Sequence[Coefficient], alpha: float) -> li
         if c.standardized is not None and c.p_value is not None and c.hc3_p_value is not None
         if (c.p_value < alpha) != (c.hc3_p_value < alpha)
     ]
-
-
-def _headline(checks: Sequence[CheckResult], sensitivity: Sequence[Sensitivity], warnings: int, skill: Finding) -> str:
-    failed, warned = (
-        [check.title.lower() for check in checks if check.status == status and not (check.handled or check.incidental)]
-        for status in ("fail", "warn")
-    )
-    if sensitivity:
-        first = sensitivity[0]
-        names, rows = (
-            [change.name for change in first.changes],
-            f"row{'s' * (len(first.rows) > 1)} {listed(first.rows)}",
-        )
-        return (
-            f"Check {rows} first: what this model says of {listed(names, 3)} hangs "
-            f"on {'them' if len(first.rows) > 1 else 'it'}."
-        )
-    if failed:
-        harmed = dict.fromkeys(check_named(check.id).harms for check in checks if check.status == "fail")
-        tally = f"{len(failed)} of {len(checks)} checks {'fails' if len(failed) == 1 else 'fail'}"
-        return f"Do not rely on its {listed(harmed, last='or')} yet: {tally} ({', '.join(failed)})."
-    if skill.status == "warn":
-        return "No check fails, but the model does not show that it can predict new rows."
-    if warned or warnings:
-        return (
-            "Usable with care: no check fails, but see "
-            f"{listed([*warned, *['the notes on the data'] * bool(warnings)])}."
-        )
-    if skipped := sum(check.status == "skipped" for check in checks):
-        return f"No check fails, but {skipped} of {len(checks)} could not be run."
-    if handled := [check.title.lower() for check in checks if check.handled]:
-        return f"Sound: no check fails, and the standard errors allow for what was found on {listed(handled)}."
-    return "Sound: no check fails." if any(c.incidental for c in checks) else f"Sound: all {len(checks)} checks pass."
 
 
 def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
@@ -120,20 +163,3 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
         if useful and (held.accuracy or 0) <= (baseline.accuracy or 0):
             text += " So its probabilities are of use, but its predicted classes are not."
     return Finding("pass" if useful else "warn", text)
-
-
-def _best_remedies(checks: Sequence[CheckResult]) -> Iterator[Finding]:
-    """The one that helps prediction most, with its runners-up, and one that mends the p-values."""
-    helpful = {r.description: r for check in checks[::-1] for r in check.remedies if r.recommended}.values()
-    if ranked := sorted((r for r in helpful if r.after != r.before), key=lambda r: r.after or 0):
-        best, *others = ranked
-        text = (
-            f"Try {best.description}: held-out {METRIC_LABELS[best.metric]} goes from "
-            f"{number(best.before)} to {number(best.after)}"
-        )
-        text += " on a sample." if best.on_sample else "."
-        if lower := [f"{r.description} ({number(r.after)})" for r in others if (r.after or 0) < (r.before or 0)]:
-            text += f" It also falls on {listed(lower, 3, last='or')}."
-        yield Finding("try", text, best.command)
-    for remedy in [r for r in helpful if r.after == r.before][:1]:
-        yield Finding("try", f"For p-values that can be trusted, try {remedy.description}.", remedy.command)

@@ -98,6 +98,10 @@ class Family(ABC):
         """Up to a constant that no predictor changes."""
         return deviance
 
+    def log_score(self, y: Array, eta: Array, weights: Array) -> float:
+        """-2 times the log-likelihood, with any dispersion or shape at its best. Families can be compared by it."""
+        return float(weights @ self.deviances(y, eta))
+
     def theta_sums(self, y: Array, eta: Array, weights: Array) -> Array:
         raise NotImplementedError
 

@@ -13,8 +13,10 @@ class Binary(Family):
     predicts = "event"
     metrics = ("log_loss", "auc", "brier", "accuracy")
     checks = (
+        "leakage",
         "separation",
         "linearity",
+        "additivity",
         "calibration",
         "events",
         "independence",

@@ -11,8 +11,10 @@ from regreport.families.log_linear import LogLinear, statsmodels_families
 
 class Counts(LogLinear):
     checks = (
+        "leakage",
         "separation",
         "linearity",
+        "additivity",
         "dispersion",
         "zeros",
         "independence",

@@ -12,7 +12,16 @@ from regreport.families.log_linear import LogLinear, statsmodels_families
 
 class Gamma(LogLinear):
     name = "gamma"
-    checks = ("linearity", "constant_variance", "independence", "collinearity", "influence", "missing_data")
+    checks = (
+        "leakage",
+        "linearity",
+        "additivity",
+        "constant_variance",
+        "independence",
+        "collinearity",
+        "influence",
+        "missing_data",
+    )
     estimates_dispersion = True
     effect_scale = "log means"
     ratio = "mean_ratio"

@@ -18,7 +18,9 @@ class Linear(Family):
     predicts = "number"
     metrics = ("rmse", "mse", "mae", "mape", "r2")
     checks = (
+        "leakage",
         "linearity",
+        "additivity",
         "normality",
         "constant_variance",
         "independence",
@@ -49,6 +51,9 @@ class Linear(Family):
 
     def working(self, y: Array, eta: Array) -> tuple[Array, Array]:
         return np.ones(eta.shape), y - eta
+
+    def log_score(self, y: Array, eta: Array, weights: Array) -> float:
+        return float(len(y) * (np.log(2 * np.pi * np.average((y - eta) ** 2, weights=weights) + 1e-300) + 1))
 
     def prediction_interval(self, eta: Array, variance: Array, dispersion: Array, tails: Tails) -> tuple[Array, Array]:
         margin = tails.reach * np.sqrt(variance + dispersion)

@@ -55,6 +55,10 @@ class LogLinear(Family):
         found: Array = self.glm.loglike_obs(y, self.mean(eta), scale=scale)
         return found
 
+    def log_score(self, y: Array, eta: Array, weights: Array) -> float:
+        spread = np.average(self.deviances(y, eta), weights=weights) if self.estimates_dispersion else 1.0
+        return float(-2 * np.average(self.glm.loglike_obs(y, self.mean(eta), scale=spread), weights=weights) * len(y))
+
     @property
     @abstractmethod
     def noun(self) -> str:

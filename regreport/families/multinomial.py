@@ -31,7 +31,16 @@ class ByClass(Equations):
 
 class Multinomial(Classes):
     name = "multinomial"
-    checks = ("separation", "linearity", "events", "independence", "collinearity", "influence", "missing_data")
+    checks = (
+        "leakage",
+        "separation",
+        "linearity",
+        "events",
+        "independence",
+        "collinearity",
+        "influence",
+        "missing_data",
+    )
     extreme = 6.0
 
     @classmethod

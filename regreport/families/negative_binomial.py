@@ -4,6 +4,7 @@ As in MASS::glm.nb, theta is estimated with the coefficients, and then taken as 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,14 @@ class NegativeBinomial(Counts):
     def observed_information(self, y: Array, eta: Array) -> Array:
         mean = self.mean(eta)
         return mean * (1 + y / self.theta) / (1 + mean / self.theta) ** 2
+
+    def log_score(self, y: Array, eta: Array, weights: Array) -> float:
+        from scipy.optimize import minimize_scalar
+
+        def at(log_theta: float) -> float:
+            return Counts.log_score(replace(self, theta=np.exp(log_theta)), y, eta, weights)
+
+        return float(minimize_scalar(at, bounds=(-4, 10), options={"xatol": 0.05}).fun)
 
     def theta_sums(self, y: Array, eta: Array, weights: Array) -> Array:
         mean, theta = self.mean(eta), self.theta

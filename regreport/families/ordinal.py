@@ -33,6 +33,7 @@ class Cumulative(Equations):
 class Ordinal(Classes):
     name = "ordinal"
     checks = (
+        "leakage",
         "separation",
         "proportional_odds",
         "linearity",

@@ -47,3 +47,17 @@ def never_below(found: Covariance, hc3: Covariance, plain: Covariance) -> Covari
     own, wild, usual = (np.linalg.norm(each.root, axis=1) for each in (found, hc3, plain))
     raised = (wild > 1.25 * np.maximum(own, usual)) & (own > 0)
     return replace(found, root=found.root * np.where(raised, wild / own, 1)[:, None])
+
+
+def two_way(found: Covariance, hc3: Covariance, multiples: Array, df: int) -> Covariance:
+    """With what a second grouping adds to each variance, and Satterthwaite's degrees of freedom for the sum."""
+    own, added = (found.root**2).sum(axis=1), multiples * (hc3.root**2).sum(axis=1)
+    if found.dfs is None:
+        return found
+    dfs = np.where(added > 0, (own + added) ** 2 / (own**2 / found.dfs + added**2 / df), found.dfs)
+    return replace(
+        found,
+        root=np.hstack([found.root, hc3.root * np.sqrt(multiples)[:, None]]),
+        dfs=dfs,
+        label=f"{found.label}, two-way",
+    )

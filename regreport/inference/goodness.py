@@ -48,7 +48,9 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
     slopes = fit.slopes
     testable = len(slopes) and not len(frame.cluster_columns(fit.encoding))
     overall = wald(fit, cov, slopes, slopes[:0]) if testable else (np.nan, np.nan)
-    if basic.r2 is not None:
+    if frame.traits.resists:
+        figures = {"df_resid": fit.df_resid, "df_model": rank - intercept, "sigma": np.sqrt(fit.dispersion)}
+    elif basic.r2 is not None:
         adjusted = 1 - (1 - basic.r2) * (fit.n - intercept) / fit.df_resid
         figures |= {"adj_r2": adjusted, "sigma": np.sqrt(fit.dispersion)}
     else:

@@ -13,7 +13,7 @@ from regreport.inference.serial import lag_one, period_starts
 _MOST_SLOPES = 50
 FEWEST_PERIODS = 12
 # A variance that grows by this factor makes an interval a tenth wider.
-_MATTERS = 1.21
+MATTERS = 1.21
 
 
 def slope_pulls(fit: Fit, rows: Rows) -> Array:
@@ -50,7 +50,7 @@ class Likeness:
 
     @property
     def matters(self) -> bool:
-        return self.design_effect >= _MATTERS or self.correlation >= 0.1
+        return self.design_effect >= MATTERS or self.correlation >= 0.1
 
 
 @dataclass(frozen=True)

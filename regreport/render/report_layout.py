@@ -39,7 +39,7 @@ _TESTS = {
     "zero_count": "Zeros, z",
     "score": "Score χ²",
     "neighbours": "Neighbours, χ²",
-    "robust": "On robust errors",
+    "robust_wald": "On robust errors",
     "time_order": "Correlation in time order",
     "dropped_rows": "Largest move, in SEs",
     "largest_vif": "Largest VIF",
@@ -122,7 +122,17 @@ def _effects(report: Report) -> Section:
     telling = [c for c in slopes if c.term in lone]
     strongest = sorted(telling, key=lambda c: -abs(c.standardized or 0))[:_MOST_SENTENCES]
     beside: list[Item] = [Bullets([c.sentence or "" for c in strongest])] if strongest else []
-    if not slopes and (not untested or any(c.standardized and c.p_value for c in report.coefficients)):
+    alpha, fit = report.model.alpha, report.fit
+    overall = next((p for p in (fit.f_p_value, fit.wald_p_value, fit.lr_p_value) if p is not None), 1.0)
+    linked = [term.name for term in report.terms if term.p_value is not None and term.p_value < alpha]
+    if not strongest and linked:
+        beside.append(
+            Paragraph(f"{report.model.target} is clearly linked with {listed(linked, 5)}, each taken as a whole.")
+        )
+    elif not slopes and overall < alpha:
+        text = f"Together the predictors are clearly linked with {report.model.target} ({p_clause(overall)})"
+        beside.append(Paragraph(f"{text}, but none stands out from the others."))
+    elif not slopes and (not untested or any(c.standardized and c.p_value for c in report.coefficients)):
         other = " that can be tested" * bool(untested)
         beside.append(Paragraph(f"No predictor{other} shows a clear link with {report.model.target}."))
     if untested:
@@ -360,9 +370,6 @@ def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> C
     tried = [
         Finding("try", r.summary, None if r.command in given else r.command) for r in check.remedies if r.recommended
     ]
-    if useless := [f"{r.description} ({number(r.after)})" for r in check.remedies if not r.recommended]:
-        label = METRIC_LABELS[check.remedies[0].metric]
-        tried.append(Finding("skipped", f"Tried, and no help (held-out {label} in brackets): {listed(useless)}."))
     if check.id == "influence":
         tried += [Finding("fail", each.summary, each.command) for each in report.sensitivity[1:]]
     tests = {name: (number(test.statistic), p_value(test.p_value)) for name, test in check.tests.items()}

@@ -13,7 +13,7 @@ Operation = Literal[
 ]  # fmt: skip
 
 
-Calendar = Literal["even", "weekdays", "months"]
+Calendar = Literal["even", "weekdays", "months", "yyyymm"]
 
 
 class Expression(Value, frozen=True, omit_defaults=True):
@@ -99,6 +99,12 @@ class Series(Value, frozen=True):
     unit: str | None
     calendar: Calendar
     step: float
+    # The columns of the time, if it has several.
+    parts: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*(self.parts or [self.time]), *filter(None, [self.unit]))
 
 
 class Predictor(Value, frozen=True):
@@ -162,6 +168,7 @@ class Model(Value, frozen=True):
     se_reason: str | None = None
     se_estimator: str | None = None
     weight_kind: str | None = None
+    rows_set_aside: tuple[str, ...] = ()
     exposure: str | None = None
     effect_scale: str | None = None
     classes: tuple[str, ...] | None = None

@@ -254,6 +254,18 @@ class Selection(Value, frozen=True):
     test_coefficients: tuple[Coefficient, ...] | None
 
 
+class Recommendation(Value, frozen=True):
+    """The one model to run next. `before` and `after` are held-out errors on the same rows."""
+
+    options: dict[str, str | int | float | bool | list[str]]
+    command: str
+    changes: tuple[str, ...]
+    metric: str
+    before: Number
+    after: Number
+    summary: str
+
+
 class Report(Value, frozen=True):
     format_version: int
     kind: Literal["report"]
@@ -274,6 +286,7 @@ class Report(Value, frozen=True):
     notes: tuple[Note, ...]
     model: Model
     plots: tuple[Plot, ...]
+    recommendation: Recommendation | None = None
 
 
 METRIC_LABELS = {
