@@ -210,3 +210,33 @@ def test_a_saved_model_with_lags_predicts_the_next_period(tmp_path):
 def test_lags_refuse_rows_that_share_a_time(tmp_path):
     done = cli("fit", saved(panel().drop(columns="shop"), tmp_path), "-f", "y ~ lag(x)")
     assert done.code == 2 and "one row for each month" in done.err
+
+
+def monthly(rho, seed=0):
+    frame = series(rho, 120, seed).sort_values("seen").drop(columns="seen")
+    return frame.assign(year=2000 + np.arange(120) // 12, month=np.arange(120) % 12 + 1)
+
+
+def test_a_year_and_a_month_are_one_time(tmp_path):
+    frame = monthly(0.7)
+    dated = frame.assign(date=pd.date_range("2000", periods=120, freq="MS")).drop(columns=["year", "month"])
+    apart, joined = (
+        regreport.fit(each, target="y", predictors="x") for each in (frame.sample(frac=1, random_state=0), dated)
+    )
+    assert apart.model.se == "hac" and errors_of(apart) == approx(errors_of(joined))
+    for each in (frame, frame.assign(period=frame.year * 100 + frame.month).drop(columns=["year", "month"])):
+        report = regreport.fit(each, formula="diff(y) ~ diff(x)")
+        assert report.coefficients[1].estimate == approx(np.polyfit(np.diff(frame.x), np.diff(frame.y), 1)[0])
+        assert report.predict(each).prediction.notna().sum() == 119
+
+
+def test_two_groupings_that_cross_both_count():
+    rng = np.random.default_rng(0)
+    firm, year = np.repeat(np.arange(40), 15), np.tile(np.arange(15), 40)
+    x, errors = (rng.normal(size=40)[firm] + rng.normal(size=15)[year] + rng.normal(size=600) for _ in range(2))
+    frame = pd.DataFrame({"firm": firm, "year": 2000 + year, "x": x, "y": x + errors})
+    found = regreport.fit(frame, target="y", predictors="x")
+    one_way = [regreport.fit(frame, target="y", predictors="x", cluster=name) for name in ("firm", "year")]
+    own = [errors_of(each)[1] ** 2 for each in one_way]
+    assert errors_of(found)[1] ** 2 == approx(sum(own) - found.coefficients[1].hc3_std_error ** 2, rel=0.25)
+    assert [statuses(each)["independence"] for each in one_way] == ["fail", "fail"]

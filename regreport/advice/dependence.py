@@ -88,7 +88,14 @@ def find_dependence(frame: ModelFrame, rows: ModelRows, fit: Fit) -> Dependence:
                 alike[info.name] = found
     runs = {info.name: _run(info.name, sample, wide.get(info.name)) for info in times}
     time = min(runs, key=lambda name: runs[name].p_value, default=None)
-    ranked = sorted(alike, key=lambda n: (names_units(n), round(alike[n].design_effect, 2), alike[n].correlation))[::-1]
+    ranked = sorted(
+        alike,
+        key=lambda n: (
+            names_units(n) or everything[n].kind != "numeric",
+            round(alike[n].design_effect, 2),
+            alike[n].correlation,
+        ),
+    )[::-1]
     serial = bool(time and runs[time].p_value * len(runs) < 0.05 and runs[time].matters)
     if frame.spec.options.cluster:
         beside = _crossing(sample, CLUSTER, ranked, alike)
@@ -116,13 +123,16 @@ def _is_one_series(sample: _Witness, time: str) -> bool:
 
 
 def _crossing(sample: _Witness, first: str, ranked: Sequence[str], alike: Mapping[str, Likeness]) -> str | None:
-    """Another grouping that matters, and whose groups do not each lie within one of the first's."""
+    """Another grouping that matters, and that cuts across the first."""
     columns = sample.block.columns
     for name in (name for name in ranked if name != first):
         known = ~is_missing(columns[name]) & ~is_missing(columns[first])
-        if len(np.unique((columns[name] + 1j * columns[first])[known])) > 1.5 * len(
-            np.unique(columns[name][known])
-        ) and (first == CLUSTER or alike[name].design_effect >= MATTERS):
+        both, *each = (
+            len(np.unique(v[known])) for v in (columns[name] + 1j * columns[first], columns[name], columns[first])
+        )
+        if both > 1.5 * max(each) and alike[name].design_effect >= (
+            1 if first == CLUSTER and names_labels(name) else MATTERS
+        ):
             return name
     return None
 

@@ -75,7 +75,7 @@ def outliers(bench: Bench, shape: Shape, scale: Scale, aside: Array | None = Non
     fit = _Clean.of(x, y, clean := clean | (fit.z < cutoff))
     apart = _apart(fit.z, 1.1 * cutoff)
     z = fit.z / _local_sizes(fit, ~apart)
-    far = (z > cutoff) & ~clean
+    far = ((z > cutoff) | (apart & (fit.pulls > 3 * cutoff))) & ~clean
     heavy = bool(long_tails - apart.sum() >= 3 + 0.01 * len(y) and np.count_nonzero(far & ~apart) >= 2)
     named = far & ((apart & ((apart.sum() > 2) | (not heavy))) | (fit.pulls > (3 if heavy else 1)))
     if not 0 < named.sum() <= _MOST_NAMED:

@@ -41,7 +41,7 @@ class Advice:
     sensitivity: tuple[Sensitivity, ...] = ()
     recommendation: Recommendation | None = None
     remedies: Mapping[str, Sequence[Remedy]] = field(default_factory=dict)
-    # The checks that only the suspect rows make warn or fail.
+    # The checks whose findings only echo the suspect rows, or series that wander.
     explained: frozenset[str] = frozenset()
 
 
@@ -96,6 +96,8 @@ def advise(analysis: Analysis, table: Table) -> Advice:
     explained = frozenset(
         id for id in frame.family.checks if named and id not in ("influence", "leakage") and _status(base, id) == "pass"
     )
+    if frame.spec.dependence.wanders and not named:
+        explained = frozenset(("linearity", "additivity", "normality", "influence"))
     return Advice(named if start is analysis else (), advice.recommendation, {**robust, **advice.remedies}, explained)
 
 

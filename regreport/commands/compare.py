@@ -111,7 +111,8 @@ def _plainness(method: str) -> int:
 def _methods(frame: ModelFrame, asked: Sequence[str], scheme: Scheme) -> tuple[list[str], list[Note]]:
     methods, notes = [], []
     training_rows = frame.census.n if scheme.single else frame.census.n * (DEFAULT_FOLDS - 1) // DEFAULT_FOLDS
-    for method in [name for name in asked if name != "baseline"] if asked else METHODS:
+    usual = [name for name, traits in METHODS.items() if not traits.resists]
+    for method in [name for name in asked if name != "baseline"] if asked else usual:
         reason = why_unfit(frame, method, training_rows)
         if reason and asked:
             raise InputError(reason)

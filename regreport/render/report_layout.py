@@ -179,7 +179,8 @@ def _uses_t(report: Report) -> bool:
 
 def _errors(model: Model) -> str:
     kinds = {"hac": "serial-robust", "cluster": f"{model.cluster}-clustered", "classical": "classical"}
-    return kinds.get(model.se or "", "robust") + (f" ({model.se_estimator})" if model.se_estimator else "")
+    label = f" ({model.se_estimator})" if model.se_estimator else ""
+    return kinds[model.se] + label if model.se in kinds else f"robust{label}"
 
 
 def _has(records: Sequence[object], key: str) -> bool:
