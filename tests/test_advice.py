@@ -223,3 +223,11 @@ def test_a_robust_fit_agrees_with_lmrob(case):
     # With skewed errors the two differ, since lmrob takes the scale's share from its first stage's residuals.
     if case["formula"].startswith("size"):
         assert [c.std_error for c in report.coefficients] == approx(case["std_error"], rel=0.05)
+
+
+def test_bands_and_ratios_of_the_target_are_leakage_but_a_strong_group_is_not():
+    frame = uniform(200, 8, lambda f, rng: 50 * np.exp(f.x / 5 + rng.normal(size=200) / 3))
+    for leak in (pd.qcut(frame.y, 4, list("pqrs")).astype(str), (frame.y / frame.a).round(2)):
+        assert check_of(regreport.fit(frame.assign(leak=leak), target="y"), "leakage").status == "fail"
+    apart = frame.assign(g=np.resize(["p", "q"], 200), y=frame.y + np.resize([0, 2000], 200))
+    assert check_of(regreport.fit(apart, target="y", predictors="x,g"), "leakage").status == "pass"

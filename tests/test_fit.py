@@ -62,7 +62,7 @@ def test_a_year_that_counts_up_is_used_but_identifiers_are_not():
 
 def test_a_copy_of_the_target_is_pointed_out():
     frame = rents().assign(with_tax=lambda f: (f.rent * 1.2).round())
-    assert "rent can be worked out from with_tax" in regreport.fit(frame, target="rent").verdict.findings[0].text
+    assert "with_tax gives rent away" in regreport.fit(frame, target="rent").verdict.findings[0].text
     frame["with_tax"] += np.arange(60) % 7 * 40
     assert "with_tax looks like a copy of rent" in str(regreport.fit(frame, target="rent"))
 

@@ -67,7 +67,7 @@ def _in_turn(bench: Bench) -> tuple[Found, Outliers, Bench]:
         suspects = suspects[np.isin(suspects, first.suspects) & first.matter]
     # An elephant is far out only until the logarithm is taken.
     if len(suspects) and (
-        log := next((each for each in found[1:] if each.scale.logged and each.cost < found[0].cost), None)
+        log := next((each for each in found[1:] if each.scale != asked and each.cost < found[0].cost), None)
     ):
         suspects = suspects[np.isin(suspects, outliers(bench, log.shape, log.scale, first.rows).rows)]
     # A row that decides a coefficient alone is not explained by a shape that happens to suit it.

@@ -70,6 +70,8 @@ def outliers(bench: Bench, shape: Shape, scale: Scale, aside: Array | None = Non
     if size < 1e-9 * y.std() or clean.all() or clean.sum() < x.shape[1] + 4:
         return NO_OUTLIERS
     cutoff = -special.stdtrit(clean.sum() - x.shape[1], OUTLIER_BELOW / 2 / len(y))
+    # With few rows to a coefficient, most of them can be fitted closely by chance.
+    cutoff *= max(5 * x.shape[1] / len(y), 1)
     fit = _Clean.of(x, y, clean)
     long_tails = np.count_nonzero(fit.z > 3)
     fit = _Clean.of(x, y, clean := clean | (fit.z < cutoff))
@@ -94,8 +96,7 @@ def outliers(bench: Bench, shape: Shape, scale: Scale, aside: Array | None = Non
 
 
 def is_roomy(rows: int, rank: int) -> bool:
-    """With fewer rows for each coefficient, half of them can be fitted closely by chance."""
-    return rows >= 5 * rank
+    return rows >= max(3 * rank, 10)
 
 
 def _apart(z: Array, cutoff: float) -> Array:

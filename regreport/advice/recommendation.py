@@ -12,6 +12,7 @@ from regreport.checks.leakage import leaks, others_remain
 from regreport.design.census import SAMPLE_ROWS
 from regreport.design.dependence import Dependence
 from regreport.design.formula import text_of
+from regreport.design.rows import also_excluding
 from regreport.engine.sampling import sampled_table
 from regreport.engine.table import Table
 from regreport.errors import InputError
@@ -51,7 +52,7 @@ def advise(analysis: Analysis, table: Table) -> Advice:
     options, start = frame.spec.options, analysis
     if evidence and (names := leaks(evidence)) and others_remain(evidence, names):
         changes.append(
-            Change("leakage", f"leaving out {listed(names)}", f"{frame.spec.target} follows from that alone")
+            Change("leakage", f"leaving out {listed(names)}", f"that is {frame.spec.target} in another form")
         )
         options = options.but(drop=(*options.drop, *names))
         if options.by or not (honest := _run(table, options, frame)):
@@ -61,13 +62,12 @@ def advise(analysis: Analysis, table: Table) -> Advice:
     named = diagnosis.sensitivity
     if options.by or options.repeats > _MOST_REPEATS or analysis.rows.n > analysis.rows.used + 10 * SAMPLE_ROWS:
         return Advice(named)
-    kept = (
-        options.but(exclude_rows=(*options.exclude_rows, *sorted(named[-1].rows, key=lambda key: (len(key), key))))
-        if named
-        else options
-    )
+    kept = options.but(exclude_rows=also_excluding(options, table.origin, named[-1].rows)) if named else options
     if named:
-        rows = f"row{'s' * (len(named[-1].rows) > 1)} {listed(named[-1].rows, 12)}"
+        rows = (
+            f"row{'s' * (len(named[-1].rows) > 1)} "
+            f"{listed(also_excluding(options.but(exclude_rows=()), table.origin, named[-1].rows), 12)}"
+        )
         changes.append(Change("influence", f"setting aside {rows}", "until checked against the source"))
     proposed, reshaping = _reshaped(start, kept, diagnosis)
     robust = _robust_remedy(start, proposed) if diagnosis.heavy_tails else {}
@@ -130,20 +130,25 @@ def _reshaped(analysis: Analysis, options: Options, diagnosis: Diagnosis) -> tup
         return options, []
     changes, family, name = [], found.scale.family, spec.response.name
     if found.scale.logged:
-        changes.append(Change("linearity", f"modelling log({name})", "it moves in proportions"))
+        check = next((id for id in ("constant_variance", "normality") if _status(analysis, id) != "pass"), "linearity")
+        changes.append(Change(check, f"modelling log({name})", "it moves in proportions"))
     elif family.name != analysis.frame.family.name:
         why = "its errors grow with its mean" if family.estimates_dispersion else "it is a count"
         why += " that varies more than Poisson's" * family.estimates_theta
         changes.append(
             Change(
                 "dispersion" if "dispersion" in analysis.frame.family.checks else "constant_variance",
-                f"a {family.name} model of {name}",
+                f"the {family.name} family",
                 why,
             )
         )
         options = options.but(family=family.name)
     for name, form in found.shape.forms:
-        what = f"a spline of {text_of(form.expression)}" if form.df else f"the log of {name}"
+        what = (
+            f"a spline of {text_of(form.expression)}"
+            if form.df
+            else f"the log of {name}" + " + 1" * (form.expression.op == "log1p")
+        )
         changes.append(
             Change("linearity", what, "its link bends" if form.df else "its proportions matter, not its steps")
         )
@@ -218,6 +223,11 @@ def _compared(
     else:
         summary += f" Held-out {METRIC_LABELS[metric]} goes from {number(before)} to {number(after)}{aside}"
         summary += f", on a sample of {run.rows.n:,} rows." if on_sample else "."
+    summary += (
+        " It predicts no better, but describes the errors far better."
+        if after > before and run is not base and not untouched
+        else ""
+    )
     summary += f" But {listed(worse)}." if worse else ""
     command, given = _command(run, options), given_options(options)
     texts = tuple(f"{sentence(change.description)}: {change.reason}." for change in changes)

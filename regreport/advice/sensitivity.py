@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from regreport.advice.analysis import Analysis
 from regreport.advice.outliers import OUTLIER_BELOW
 from regreport.checks.evidence import Evidence, gather_evidence
 from regreport.design.batches import RESPONSE
+from regreport.design.rows import also_excluding
 from regreport.design.weights import weight_kind
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block
@@ -158,7 +160,8 @@ def _described(analysis: Analysis, evidence: Evidence, odd: Block) -> str:
             else f"{row}, which the model fits badly"
         )
     if cell:
-        shown = spec.table.columns[cell.column].shown
+        info = spec.table.columns[cell.column]
+        shown = info.shown if info.kind == "date" else partial(exact, digits=7)
         return (
             f"{row}, where {cell.column} is {shown(cell.value)} (its usual range "
             f"is {shown(cell.low)} to {shown(cell.high)})"
@@ -195,6 +198,6 @@ def _sensitivity(
     if analysis.frame.traits.selects or analysis.frame.census.n < analysis.rows.n:
         summary += " The command splits and selects afresh, so its figures may differ."
     command = command_line(
-        origin.files, options.but(title=None, require=(), exclude_rows=(*options.exclude_rows, *keys))
+        origin.files, options.but(title=None, require=(), exclude_rows=also_excluding(options, origin, keys))
     )
     return Sensitivity(keys, changes, summary, command)

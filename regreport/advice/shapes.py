@@ -39,7 +39,7 @@ def _found(bench: Bench, scale: Scale, shape: Shape, near: Found | None = None) 
     trial = bench.trial(shape, scale, near.trial if near else None)
     cost = trial.score + trial.q.shape[1] * max(1.0, _least_gain(bench, scale.family) / 5)
     # A row that a new term fits exactly would seem to be predicted exactly.
-    if near and np.count_nonzero(trial.leverage > 0.98) > np.count_nonzero(near.trial.leverage > 0.98):
+    if near and np.count_nonzero(trial.leverage > 0.9) > np.count_nonzero(near.trial.leverage > 0.9):
         cost = np.inf
     return Found(scale, shape, trial, cost, near.optimism if near else 0.0)
 
@@ -51,7 +51,7 @@ def other_forms(bench: Bench) -> dict[str, list[Variable]]:
     uses.update(name for names in bench.products for name in names)
     for name, variable in bench.variables.items():
         expression = variable.expression
-        base = expression.args[0] if expression.op == "log" else expression
+        base = expression.args[0] if expression.op in ("log", "log1p") else expression
         if variable.levels or variable.df or variable.degree > 1 or base.op != "column" or uses[base.column] > 1:
             continue
         values = bench.values(variable)
@@ -60,11 +60,15 @@ def other_forms(bench: Bench) -> dict[str, list[Variable]]:
         forms, low = [expression], bench.frame.census.extents[base.column].low
         if expression == base and table.columns[base.column].kind == "numeric" and 0 < 1.5 * low < values.max():
             forms.append(Expression("log", (expression,)))
-        bent = forms if values.max() > 20 * low else forms[:1]
+        elif expression == base and low == 0 and values.max() >= 5:
+            forms.append(Expression("log1p", (expression,)))
+        bent = forms if values.max() > 20 * (low or 1) else forms[:1]
         dfs = [
             df
             for df in _SPLINE_DFS
-            if distinct > 2 * df - 2 and np.diff(np.quantile(values, np.linspace(0, 1, df + 1))).all()
+            if distinct > 2 * df - 2
+            and len(values) > df**2
+            and np.diff(np.quantile(values, np.linspace(0, 1, df + 1))).all()
         ]
         found[name] = [*map(numeric, forms[1:]), *(numeric(form, df) for form in bent for df in dfs)]
     return found
@@ -153,6 +157,7 @@ def search(bench: Bench, earlier: Sequence[Found] = ()) -> list[Found]:
     for each in found[1:]:
         # A scale that describes the errors better must still predict about as well.
         allowed = 1.02 if each.scale.family.estimates_dispersion else 1.1
+        allowed = 1 if each.trial.q.shape[1] > found[0].trial.q.shape[1] else allowed
         # Where it fits by far the better, the RMSE is that of a few giants and says little.
         allowed = 2 if each.cost < found[0].cost - len(bench) else allowed
         if each.cost < best.cost - margin and each.trial.rmse < allowed * found[0].trial.rmse:

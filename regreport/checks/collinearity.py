@@ -84,11 +84,9 @@ class Collinearity(Check):
         if largest < _WARN_FROM:
             joint = any(len(each.terms) > 1 or len(fit.encoding.spans[each.terms[0]]) > 1 for each in found)
             per = " for each coefficient, with the terms of one column taken together" * joint
-            summary = (
-                f"No fitted predictor is largely a mix of the others (largest VIF {number(largest, 3)}{per}).{exact}"
-            )
+            summary = f"No fitted predictor is largely a mix of the others (largest VIF {number(largest, 3)}{per})."
             advice = "The coefficients of the columns in each relation now carry its share too." if aliased else ""
-            return Outcome(status, summary, advice, tests)
+            return Outcome(status, exact.strip() or summary, advice, tests)
         high = [overlap.terms[0] for overlap in found if overlap.vif >= _WARN_FROM]
         if evidence.frame.traits.penalises:
             summary = (

@@ -7,8 +7,10 @@ import numpy as np
 from regreport.checks.base import Check, Outcome
 from regreport.checks.evidence import Evidence, rounding_unit
 from regreport.design.batches import OBSERVED, RESPONSE
+from regreport.design.encoding import codes_key
 from regreport.design.meanings import names_times
 from regreport.engine.summaries import Array
+from regreport.engine.table import Block
 from regreport.families.base import Family
 from regreport.wording import listed, number
 
@@ -17,7 +19,7 @@ _ADVICE = "If that would not be known when predicting, leave it out with --drop.
 
 
 def _numbers(evidence: Evidence) -> dict[str, Array]:
-    variables, rows = evidence.fit.encoding.variables.values(), evidence.sample[:: len(evidence.sample) // 2000 + 1]
+    variables, rows = evidence.fit.encoding.variables.values(), _rows(evidence)
     names = (
         v.expression.current[0]
         for v in variables
@@ -45,9 +47,28 @@ def _summed(columns: Mapping[str, Array], y: Array, back: Callable[[Array], Arra
     for size in range(1, min(_MOST_TOGETHER, len(order)) + 1):
         fitted = y.mean() + x[:, order[:size]] @ np.linalg.lstsq(x[:, order[:size]], y - y.mean())[0]
         miss, spread = (back(y) - back(fitted)).std(), back(y).std()
-        if miss < 1e-7 * spread or miss < min(0.03 * spread, rounding_unit(back(y))):
+        if miss < (1e-3 if size > 1 else 1e-7) * spread or miss < min(0.03 * spread, rounding_unit(back(y))):
             return [name for j, name in enumerate(columns) if j in order[:size]]
     return []
+
+
+def _bands(evidence: Evidence, y: Array, numbers: Mapping[str, Array]) -> list[str]:
+    """The columns that were cut from the target: each of their values has a range of it, and the ranges meet."""
+    variables, rows = evidence.fit.encoding.variables.values(), _rows(evidence)
+    columns = {v.expression.column: rows.columns[codes_key(v)] for v in variables if v.levels} | dict(numbers)
+    order, found = np.argsort(y, kind="stable"), []
+    steps = np.diff(y[order])
+    for name, values in columns.items():
+        cuts = np.flatnonzero(np.diff(values[order]))
+        if 0 < len(cuts) < min(20, len(y) / 10) and len(cuts) + 1 == len(np.unique(values)) and steps[cuts].all():
+            sizes = np.diff([0, *(cuts + 1), len(y)])
+            meet = np.median(steps[cuts]) <= max(0.1 * y.std(), steps[steps > 0].min())
+            found += [name] * bool(meet and len(y) - sizes.max() >= 15)
+    return found
+
+
+def _rows(evidence: Evidence) -> Block:
+    return evidence.sample[:: len(evidence.sample) // 2000 + 1]
 
 
 def leaks(evidence: Evidence) -> list[str]:
@@ -65,6 +86,8 @@ def leaks(evidence: Evidence) -> list[str]:
         return stepped
     if not numbers:
         return []
+    if len(y) >= 50 and (bands := _bands(evidence, y, columns)):
+        return bands
     logs = {name: np.log(x) for name, x in columns.items() if x.min() > 0}
     return _summed(columns, y, np.positive) or (_summed(logs, np.log(y), np.exp) if y.min() > 0 else [])
 
@@ -85,8 +108,9 @@ class Leakage(Check):
         target = evidence.frame.spec.target
         if names := leaks(evidence):
             summary = (
-                f"{target} can be worked out from {listed(names)} alone, so the model only restates it, and says "
-                "nothing of any other predictor."
+                f"{listed(names)} {'give' if names[1:] else 'gives'} {target} away, being the same thing in another "
+                "form. "
+                "The model then only restates it, and says little of any other predictor."
             )
             return Outcome("fail" if others_remain(evidence, names) else "warn", summary, _ADVICE)
         columns = _numbers(evidence)

@@ -54,7 +54,9 @@ class Normality(Check):
             slight = f"The errors are close enough to normal ({figures})."
             summary = all_clear(evidence.fit, p_value, f"The errors look normal ({figures}).", slight)
             return Outcome(status, summary, tests=tests)
-        if abs(skew) > 0.5 and skew**2 > excess / 4:
+        low, middle, high = np.quantile(errors, [0.03, 0.5, 0.97])
+        # A few far rows on one side make the moment large, though the tails are alike.
+        if abs(skew) > 0.5 and (high + low - 2 * middle) / (high - low) * np.sign(skew) > 0.15:
             shape = f"are skewed to the {'right' if skew > 0 else 'left'}"
         else:
             shape = f"have {'heavier' if excess > 0 else 'lighter'} tails than a normal curve"

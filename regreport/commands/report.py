@@ -46,6 +46,9 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         coefficients = tested_coefficients(frame, tested.fit, tested.covariance, tested.hc3)
         terms = term_tests(tested.fit, tested.covariance, untestable(frame, tested.fit))
         fit = fit_statistics(frame, tested.fit, tested.covariance)
+        if analysis.resistant and evidence:
+            kept = untested_statistics(evidence.fit.trainer, params)
+            fit = msgspec.structs.replace(fit, r2=kept.r2, sst=None, ssr=None, sse=None, deviance=None)
         solution: Solution | None = tested.fit.design_solution
     else:
         coefficients = untested_coefficients(frame, trainer, params)

@@ -105,6 +105,16 @@ def excluded_rows(words: list[str], origin: Origin) -> Array:
     return np.unique(np.array(rows, np.int64))
 
 
+def also_excluding(options: Options, origin: Origin, keys: Sequence[str]) -> tuple[str, ...]:
+    """One list for --exclude-rows, in order, with each long run of rows as a range."""
+    rows, words = excluded_rows([*map(str, options.exclude_rows), *keys], origin), list[str]()
+    for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
+        words += (
+            [f"{origin.row_key(run[0])}-{origin.row_number(run[-1])}"] if len(run) > 3 else map(origin.row_key, run)
+        )
+    return tuple(words)
+
+
 def check_excluded(table: Table, options: Options) -> None:
     """Refuse a row number that is no row of data, since the row that was meant would stay in."""
     if len(excluded := excluded_rows(list(map(str, options.exclude_rows)), table.origin)):

@@ -101,7 +101,7 @@ def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[C
         yield from _piles(frame)
     if analysis.set_aside:
         rows = spec.table.origin.rows_text(analysis.set_aside)
-        yield Note("info", f"The robust fit gives no weight to {rows}. The checks are of the other rows.")
+        yield Note("warning", f"The robust fit gives no weight to {rows}. R² and the checks are of the other rows.")
     if evidence and evidence.only_rounding:
         how = "exactly" if evidence.fit.perfect else "but for its rounding"
         yield Note(
@@ -140,6 +140,9 @@ def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[C
 def _piles(frame: ModelFrame) -> Iterator[Note]:
     columns = frame.sample.columns
     values, counts = np.unique(columns.get(OBSERVED, columns[RESPONSE]), return_counts=True)
+    # A count has its floor by nature.
+    if values[0] == 0 and (values[:4] == np.arange(4)[: len(values)]).all() and counts[1:4].sum() > 0.1 * counts.sum():
+        return
     for end, name in ((0, "floor"), (-1, "ceiling")) if len(values) > 10 else ():
         if counts[end] >= max(5, 0.03 * counts.sum(), 3 * np.quantile(counts[1:-1], 0.95)):
             text = (

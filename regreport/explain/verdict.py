@@ -45,6 +45,7 @@ def verdict(
         causes.append(
             Finding("warn", f"With robust (HC3) standard errors, the conclusion on {listed(doubted)} is different.")
         )
+    causes.sort(key=lambda finding: finding.status != "fail")
     skill, step = _skill(target, fit, validation), list(_next_step(advice))
     status = _worst([skill, *causes])
     if len(causes) > (room := _MOST_FINDINGS - 1 - len(step)):

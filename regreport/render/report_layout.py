@@ -369,7 +369,9 @@ def _check_cards(report: Report) -> list[Card]:
 def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> Card:
     items: list[Item] = [Paragraph(f"{check.summary} {check.advice}".strip())]
     tried = [
-        Finding("try", r.summary, None if r.command in given else r.command) for r in check.remedies if r.recommended
+        Finding("try", r.summary, None if r.command in given else r.command)
+        for r in check.remedies
+        if check.status != "pass"
     ]
     if check.id == "influence":
         tried += [Finding("fail", each.summary, each.command) for each in report.sensitivity[1:]]
