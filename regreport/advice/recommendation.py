@@ -1,40 +1,30 @@
 """One model to run next, or none. Its figures come from running the very command that is suggested."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from regreport.advice.analysis import Analysis, analyse
-from regreport.advice.diagnosis import Diagnosis, diagnose
-from regreport.advice.formulas import in_differences, reformulated
+from regreport.advice.diagnosis import diagnose
+from regreport.advice.proposals import Proposal, in_differences, reshaped, without_leaks, without_suspects
 from regreport.checks.leakage import leaks, others_remain
 from regreport.design.census import SAMPLE_ROWS
 from regreport.design.dependence import Dependence
-from regreport.design.formula import text_of
-from regreport.design.rows import also_excluding
 from regreport.engine.sampling import sampled_table
 from regreport.engine.table import Table
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD, RESISTANT_METHOD
 from regreport.estimators.frame import ModelFrame
-from regreport.inference.bench import Shape
 from regreport.options import Options, command_line, given_options
 from regreport.results.base import Status
 from regreport.results.report import METRIC_LABELS, Recommendation, Remedy, Sensitivity
 from regreport.wording import listed, number, sentence
 
-# The run repeats the whole fit and its validation.
+# A trial repeats the whole fit and its validation.
 _MOST_REPEATS = 20
-_ORDER = ("pass", "warn", "fail")
-
-
-@dataclass(frozen=True)
-class Change:
-    # The check that it answers.
-    check: str
-    description: str
-    reason: str
+# Another scale may predict this much worse, since it was chosen for how it describes the errors.
+_RESCALED_LOSS = 1.25
 
 
 @dataclass(frozen=True)
@@ -46,63 +36,104 @@ class Advice:
     explained: frozenset[str] = frozenset()
 
 
+@dataclass(frozen=True)
+class _Runs:
+    """A proposal, and what it is measured against: the model as asked, on the same rows and splits."""
+
+    proposal: Proposal
+    base: Analysis
+    run: Analysis
+    on_sample: bool
+
+    @property
+    def metric(self) -> str:
+        return self.base.validation.train.main
+
+    def error(self, analysis: Analysis) -> float:
+        return getattr(analysis.validation.held_out, self.metric, np.nan) or np.nan
+
+    @property
+    def after(self) -> float:
+        """With an allowance for the search, which a test part does not need."""
+        measured, optimism = self.error(self.run), 0.0 if self.base.test_rows else self.proposal.optimism
+        if self.metric == "rmse":
+            return float(measured * np.exp(optimism / 2))
+        return measured + optimism * (1 if self.metric == "deviance" else 0.5)
+
+    @property
+    def worthwhile(self) -> bool:
+        first, second = self.base.frame, self.run.frame
+        # A test part chooses nothing, and differences are a cure whatever their error.
+        if self.run is self.base or self.base.test_rows or first.spec.dependence.wanders:
+            return True
+        rescaled = (first.family.name, first.spec.response.name) != (second.family.name, second.spec.response.name)
+        return self.after <= self.error(self.base) * (_RESCALED_LOSS if rescaled else 1)
+
+
 def advise(analysis: Analysis, table: Table) -> Advice:
     """`table` is the table as it was read, before the specification recoded any column."""
-    frame, evidence, changes = analysis.frame, analysis.evidence, list[Change]()
-    options, start = frame.spec.options, analysis
+    spec, evidence = analysis.frame.spec, analysis.evidence
+    proposal, honest = Proposal(spec.options), analysis
     if evidence and (names := leaks(evidence)) and others_remain(evidence, names):
-        changes.append(
-            Change("leakage", f"leaving out {listed(names)}", f"that is {frame.spec.target} in another form")
-        )
-        options = options.but(drop=(*options.drop, *names))
-        if options.by or not (honest := _run(table, options, frame)):
+        proposal = without_leaks(proposal, names, spec.target)
+        if not (rest := _run(table, proposal.options, analysis.frame)):
             return Advice()
-        start = honest
-    diagnosis = diagnose(start)
-    named = diagnosis.sensitivity
-    if options.by or options.repeats > _MOST_REPEATS or analysis.rows.n > analysis.rows.used + 10 * SAMPLE_ROWS:
-        return Advice(named)
-    kept = options.but(exclude_rows=also_excluding(options, table.origin, named[-1].rows)) if named else options
-    if named:
-        rows = (
-            f"row{'s' * (len(named[-1].rows) > 1)} "
-            f"{listed(also_excluding(options.but(exclude_rows=()), table.origin, named[-1].rows), 12)}"
+        honest = rest
+    diagnosis = diagnose(honest)
+    suspects, wanders = diagnosis.sensitivity, honest.frame.spec.dependence.wanders
+    advice = Advice(suspects if honest is analysis else ())
+    if (
+        spec.options.by
+        or spec.options.repeats > _MOST_REPEATS
+        or analysis.rows.n > analysis.rows.used + 10 * SAMPLE_ROWS
+    ):
+        return advice
+    kept = proposal = without_suspects(proposal, table.origin, suspects[-1].rows) if suspects else proposal
+    if diagnosis.found and diagnosis.bench:
+        proposal = reshaped(kept, diagnosis.bench, diagnosis.found)
+    elif wanders and not suspects and honest.frame.family.least_squares and not spec.lags:
+        proposal = in_differences(kept, honest.frame.spec)
+    remedies = _robust_remedy(honest, proposal.options) if diagnosis.heavy_tails else {}
+    explained = {"linearity", "additivity", "normality", "influence"} if wanders and not suspects else set()
+    tried = (
+        _runs(honest, table, kept, each)
+        for each in ([proposal, kept] if proposal.changes != kept.changes else [kept])
+        if each.changes
+    )
+    if not (runs := next((each for each in tried if each and each.worthwhile), None)):
+        return replace(advice, remedies=remedies, explained=frozenset(explained))
+    if suspects:
+        explained = {id for id in analysis.frame.family.checks if _status(runs.base, id) == "pass"} - {
+            "leakage",
+            "influence",
+        }
+    recommendation = _recommendation(runs)
+    for change, text in zip(runs.proposal.changes, recommendation.changes, strict=True):
+        check = next((id for id in change.checks if _status(analysis, id) != "pass"), change.checks[-1])
+        figures = runs.metric, recommendation.before, runs.error(runs.run)
+        remedy = Remedy(
+            change.description, _status(runs.run, check), *figures, True, runs.on_sample, text, recommendation.command
         )
-        changes.append(Change("influence", f"setting aside {rows}", "until checked against the source"))
-    proposed, reshaping = _reshaped(start, kept, diagnosis)
-    robust = _robust_remedy(start, proposed) if diagnosis.heavy_tails else {}
-    if not (changes := changes + reshaping):
-        return Advice(named, remedies=robust)
-    on_sample = analysis.rows.used > SAMPLE_ROWS and not (frame.spec.dependence.wanders or frame.spec.lags)
-    table = _sampled(table, analysis) if on_sample else table
+        remedies[check] = [*remedies.get(check, ()), remedy]
+    return Advice(advice.sensitivity, recommendation, remedies, frozenset(explained))
+
+
+def _runs(asked: Analysis, table: Table, kept: Proposal, proposal: Proposal) -> _Runs | None:
+    """`kept` is the model as asked, less leaks and suspect rows."""
+    spec = asked.frame.spec
+    # A sample would have no row's neighbour in time.
+    on_sample = asked.rows.used > SAMPLE_ROWS and not (spec.dependence.wanders or spec.lags)
+    table = sampled_table(table, SAMPLE_ROWS, spec.options.seed) if on_sample else table
+    if not (run := _run(table, proposal.options, asked.frame)):
+        return None
+    if proposal.options == kept.options:
+        return _Runs(kept, run, run, on_sample)
     # Held-out errors compare only if they are held out alike, so both follow the units or the time of the new model.
-    run = _run(table, proposed, start.frame)
-    found = run.frame.spec.dependence if run and (named or not frame.spec.dependence.wanders) else None
-    same = found is None or found.steering == start.frame.spec.dependence.steering
-    base = (
-        run
-        if not reshaping
-        else start
-        if kept == options and same and not on_sample
-        else _run(table, kept, start.frame, found)
-    )
-    if not (base and run):
-        return Advice(named, remedies=robust)
-    optimism = diagnosis.found.optimism / len(diagnosis.bench) if diagnosis.found and diagnosis.bench else 0.0
-    advice = _compared(base, run, changes, proposed, optimism if reshaping else 0.0, on_sample)
-    if not advice.recommendation and reshaping and (rest := changes[: -len(reshaping)]):
-        base = _run(table, kept, start.frame) or base
-        advice = _compared(base, base, rest, kept, 0.0, on_sample)
-    explained = frozenset(
-        id for id in frame.family.checks if named and id not in ("influence", "leakage") and _status(base, id) == "pass"
-    )
-    if frame.spec.dependence.wanders and not named:
-        explained = frozenset(("linearity", "additivity", "normality", "influence"))
-    return Advice(named if start is analysis else (), advice.recommendation, {**robust, **advice.remedies}, explained)
-
-
-def _sampled(table: Table, analysis: Analysis) -> Table:
-    return sampled_table(table, SAMPLE_ROWS, analysis.frame.spec.options.seed)
+    found = run.frame.spec.dependence
+    alike = found.steering == spec.dependence.steering or run.frame.spec.lags != spec.lags
+    reusable = alike and kept.options == spec.options and not on_sample
+    base = asked if reusable else _run(table, kept.options, asked.frame, found)
+    return _Runs(proposal, base, run, on_sample) if base else None
 
 
 def _run(table: Table, options: Options, like: ModelFrame, known: Dependence | None = None) -> Analysis | None:
@@ -115,50 +146,7 @@ def _run(table: Table, options: Options, like: ModelFrame, known: Dependence | N
 
 
 def _status(analysis: Analysis, id: str) -> Status:
-    if id not in analysis.frame.family.checks or not analysis.evidence:
-        return "pass"
-    return analysis.evidence.judged(id).status
-
-
-def _reshaped(analysis: Analysis, options: Options, diagnosis: Diagnosis) -> tuple[Options, list[Change]]:
-    spec, found, bench = analysis.frame.spec, diagnosis.found, diagnosis.bench
-    if spec.dependence.wanders and not diagnosis.sensitivity and analysis.frame.family.least_squares and not spec.lags:
-        change = Change("independence", "modelling the changes from one period to the next", "the series wander")
-        time = spec.dependence.time if spec.dependence.time in spec.table.header.names else options.time
-        return options.but(formula=in_differences(spec), target=None, predictors=(), time=time), [change]
-    if not (found and bench):
-        return options, []
-    changes, family, name = [], found.scale.family, spec.response.name
-    if found.scale.logged:
-        check = next((id for id in ("constant_variance", "normality") if _status(analysis, id) != "pass"), "linearity")
-        changes.append(Change(check, f"modelling log({name})", "it moves in proportions"))
-    elif family.name != analysis.frame.family.name:
-        why = "its errors grow with its mean" if family.estimates_dispersion else "it is a count"
-        why += " that varies more than Poisson's" * family.estimates_theta
-        changes.append(
-            Change(
-                "dispersion" if "dispersion" in analysis.frame.family.checks else "constant_variance",
-                f"the {family.name} family",
-                why,
-            )
-        )
-        options = options.but(family=family.name)
-    for name, form in found.shape.forms:
-        what = (
-            f"a spline of {text_of(form.expression)}"
-            if form.df
-            else f"the log of {name}" + " + 1" * (form.expression.op == "log1p")
-        )
-        changes.append(
-            Change("linearity", what, "its link bends" if form.df else "its proportions matter, not its steps")
-        )
-    changes += [
-        Change("additivity", f"an interaction of {a} and {b}", "each one's link depends on the other")
-        for a, b in found.shape.pairs
-    ]
-    if found.scale.logged or found.shape != Shape():
-        options = options.but(formula=reformulated(spec, bench, found), target=None, predictors=())
-    return options, changes
+    return analysis.evidence.judged(id).status if analysis.evidence and id in analysis.frame.family.checks else "pass"
 
 
 def _command(analysis: Analysis, options: Options) -> str:
@@ -168,73 +156,35 @@ def _command(analysis: Analysis, options: Options) -> str:
 def _robust_remedy(analysis: Analysis, options: Options) -> dict[str, list[Remedy]]:
     if options.method != DEFAULT_METHOD or options.se != "auto" or options.family != analysis.frame.spec.options.family:
         return {}
-    remedy = Remedy(
-        description="a robust fit",
-        status="pass",
-        metric=analysis.validation.train.main,
-        before=None,
-        after=None,
-        recommended=True,
-        on_sample=False,
-        summary="The errors have long tails, which are no mistakes. A robust fit gives the far rows less weight.",
-        command=_command(analysis, options.but(method=RESISTANT_METHOD)),
-    )
-    return {"normality": [remedy]}
+    text = "The errors have long tails, which are no mistakes. A robust fit gives the far rows less weight."
+    command, metric = _command(analysis, options.but(method=RESISTANT_METHOD)), analysis.validation.train.main
+    return {"normality": [Remedy("a robust fit", "pass", metric, None, None, True, False, text, command)]}
 
 
-def _compared(
-    base: Analysis, run: Analysis, changes: Sequence[Change], options: Options, optimism: float, on_sample: bool
-) -> Advice:
-    metric = base.validation.train.main
-    before, measured = (getattr(each.validation.held_out, metric, None) for each in (base, run))
-    if before is None or measured is None:
-        return Advice()
-    # A test part chooses nothing, and so needs no allowance for the search.
-    untouched = base.test_rows is not None
-    after = (
-        measured
-        if untouched
-        else measured * np.exp(optimism / 2)
-        if metric == "rmse"
-        else measured + optimism * (1 if metric == "deviance" else 0.5)
-    )
-    rescaled = (
-        run.frame.family.name != base.frame.family.name or run.frame.spec.response.name != base.frame.spec.response.name
-    )
-    if (
-        run is not base
-        and not untouched
-        and not base.frame.spec.dependence.wanders
-        and after > before * (1.25 if rescaled else 1)
-    ):
-        return Advice()
-    worse = [
-        f"the check on {check.title.lower()} then {check.status}s"
-        for check in (run.evidence.judged(id) for id in run.frame.family.checks if run.evidence and run is not base)
-        if check.status in _ORDER and not (check.handled or check.incidental)
-        if _ORDER.index(check.status) > _ORDER.index(was if (was := _status(base, check.id)) in _ORDER else "pass")
-    ]
-    summary = f"Try {listed((change.description for change in changes), 12)}."
-    aside = ", both without the rows set aside" * any(change.check == "influence" for change in changes)
-    if run is base:
-        summary += (
-            f" Held-out {METRIC_LABELS[metric]} is then {number(after)}, which is not comparable with this report's."
-        )
+def _worsened(runs: _Runs) -> Iterator[str]:
+    for id in runs.run.frame.family.checks if runs.run.evidence and runs.run is not runs.base else ():
+        assert runs.run.evidence
+        check, was = runs.run.evidence.judged(id), _status(runs.base, id)
+        if (
+            check.status in ("warn", "fail")
+            and was not in (check.status, "fail")
+            and not (check.handled or check.incidental)
+        ):
+            yield f"the check on {check.title.lower()} then {check.status}s"
+
+
+def _recommendation(runs: _Runs) -> Recommendation:
+    changes, options, before, after = runs.proposal.changes, runs.proposal.options, runs.error(runs.base), runs.after
+    text = f"Try {listed((change.description for change in changes), 12)}. Held-out {METRIC_LABELS[runs.metric]} "
+    if runs.run is runs.base:
+        text += f"is then {number(after)}, which is not comparable with this report's."
     else:
-        summary += f" Held-out {METRIC_LABELS[metric]} goes from {number(before)} to {number(after)}{aside}"
-        summary += f", on a sample of {run.rows.n:,} rows." if on_sample else "."
-    summary += (
-        " It predicts no better, but describes the errors far better."
-        if after > before and run is not base and not untouched
-        else ""
+        text += f"goes from {number(before)} to {number(after)}"
+        text += ", both without the rows set aside" * any("influence" in change.checks for change in changes)
+        text += f", on a sample of {runs.run.rows.n:,} rows." if runs.on_sample else "."
+        text += " It predicts no better, but suits the data better." * bool(after > before)
+    text += f" But {worse}." if (worse := listed(_worsened(runs))) else ""
+    reasons = tuple(f"{sentence(change.description)}: {change.reason}." for change in changes)
+    return Recommendation(
+        given_options(options), _command(runs.run, options), reasons, runs.metric, before, after, text
     )
-    summary += f" But {listed(worse)}." if worse else ""
-    command, given = _command(run, options), given_options(options)
-    texts = tuple(f"{sentence(change.description)}: {change.reason}." for change in changes)
-    remedies: dict[str, list[Remedy]] = {}
-    for change, text in zip(changes, texts, strict=True):
-        remedy = Remedy(
-            change.description, _status(run, change.check), metric, before, measured, True, on_sample, text, command
-        )
-        remedies.setdefault(change.check, []).append(remedy)
-    return Advice((), Recommendation(given, command, texts, metric, before, after, summary), remedies)

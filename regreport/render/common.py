@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from regreport.render.document import Badge, Bullets, Command, Findings, Item, Paragraph, Section, Table
 from regreport.results.base import Finding, Note, Requirement
-from regreport.results.report import METRIC_LABELS, Data, Metrics
+from regreport.results.plots import Plot
+from regreport.results.report import METRIC_LABELS, Data, Metrics, Report
 from regreport.wording import ABSENT, count, listed, number, sentence
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
@@ -83,3 +84,7 @@ def metric_text(metrics: Metrics, name: str) -> str:
     # A least-squares fit's own mean error is zero but for rounding.
     negligible = value is not None and abs(value) < 1e-9 * {"me": metrics.rmse or 0, "r2": 1}.get(name, 0)
     return "0" if negligible else number(value)
+
+
+def plots_of(report: Report, section: str) -> list[Plot]:
+    return [plot for plot in report.plots if plot.section == section]

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from regreport.estimators import DEFAULT_METHOD
 from regreport.render import common
+from regreport.render.checks_layout import check_cards
+from regreport.render.coefficients_layout import coefficient_items, coefficient_table, is_clear
+from regreport.render.common import plots_of
 from regreport.render.document import (
     Bullets,
-    Card,
     Detail,
     Document,
     Figures,
-    Findings,
     Item,
     Paragraph,
     Section,
@@ -18,34 +19,11 @@ from regreport.render.document import (
     Tile,
     present,
 )
-from regreport.results.base import Finding
-from regreport.results.model import Model
-from regreport.results.plots import Plot
-from regreport.results.report import METRIC_LABELS, RATIO_LABELS, CheckResult, Coefficient, Report
-from regreport.wording import ABSENT, count, level, listed, number, p_clause, p_value, percent, sentence
+from regreport.results.report import METRIC_LABELS, Report
+from regreport.wording import ABSENT, count, listed, number, p_clause, p_value, percent, sentence
 
 _MOST_SENTENCES = 6
 _MOST_SPLITS_SHOWN = 60
-_TESTS = {
-    "reset": "RESET",
-    "shapiro_wilk": "Shapiro–Wilk W",
-    "jarque_bera": "Jarque–Bera",
-    "breusch_pagan": "Breusch–Pagan",
-    "durbin_watson": "Durbin–Watson",
-    "breusch_godfrey": "Breusch–Godfrey",
-    "hosmer_lemeshow": "Hosmer–Lemeshow",
-    "pearson": "Pearson χ² / df",
-    "dean_lawless": "Dean–Lawless z",
-    "zero_count": "Zeros, z",
-    "score": "Score χ²",
-    "neighbours": "Neighbours, χ²",
-    "robust_wald": "On robust errors",
-    "time_order": "Correlation in time order",
-    "dropped_rows": "Largest move, in SEs",
-    "largest_vif": "Largest VIF",
-    "largest_cooks_d": "Largest Cook's distance",
-    "largest_studentized": "Largest studentized residual",
-}
 
 
 def report_document(report: Report) -> Document:
@@ -61,21 +39,17 @@ def report_document(report: Report) -> Document:
     sections = present(
         common.requirements_section(report.requirements),
         _effects(report),
-        Section("coefficients", "Coefficients", _coefficient_items(report)),
+        Section("coefficients", "Coefficients", coefficient_items(report)),
         _selection(report),
-        Section("fit", "Fit", [Figures(_plots(report, "fit"), _fit_items(report))]),
+        Section("fit", "Fit", [Figures(plots_of(report, "fit"), _fit_items(report))]),
         Section("validation", "Accuracy on held-out rows", _validation_items(report)),
-        Section("checks", "Checks", _check_cards(report)),
+        Section("checks", "Checks", check_cards(report)),
         common.notes_section(report.notes),
         Section("left-out", "Columns left out", _left_out(report), only_terminal=True),
         common.ledger_section(data),
         common.reproduce_section(report.command, data),
     )
     return Document("Regression report", report.title, subtitle, report.verdict, sections, _tiles(report), report.plots)
-
-
-def _plots(report: Report, section: str) -> list[Plot]:
-    return [plot for plot in report.plots if plot.section == section]
 
 
 def _tiles(report: Report) -> list[Tile]:
@@ -110,14 +84,10 @@ def _tiles(report: Report) -> list[Tile]:
     return [*tiles, Tile("Rows used", f"{report.data.rows_used:,}", f"of {report.data.rows_read:,} read")]
 
 
-def _clear(report: Report, coefficient: Coefficient) -> bool:
-    return coefficient.p_value is not None and coefficient.p_value < report.model.alpha
-
-
 def _effects(report: Report) -> Section:
     slopes = [c for c in report.coefficients if abs(c.standardized or 0) > 1e-9 and c.sentence]
     untested = [c.name for c in slopes if c.p_value is None and c.classical_std_error]
-    slopes = [c for c in slopes if c.name not in untested and (c.p_value is None or _clear(report, c))]
+    slopes = [c for c in slopes if c.name not in untested and (c.p_value is None or is_clear(report, c))]
     lone = report.model.predictor.lone_terms
     telling = [c for c in slopes if c.term in lone]
     strongest = sorted(telling, key=lambda c: -abs(c.standardized or 0))[:_MOST_SENTENCES]
@@ -138,112 +108,8 @@ def _effects(report: Report) -> Section:
     if untested:
         beside.append(Paragraph(f"These data give no valid test of {listed(untested, 4)}."))
     return Section(
-        "effects", "Strongest links", [Figures(_plots(report, "effects"), beside)] if beside or report.plots else []
+        "effects", "Strongest links", [Figures(plots_of(report, "effects"), beside)] if beside or report.plots else []
     )
-
-
-def _coefficient_table(report: Report, coefficients: Sequence[Coefficient], title: str = "") -> Table:
-    model = report.model
-    columns = {"Estimate": [number(c.estimate) for c in coefficients]}
-    if model.se:
-        columns["SE"] = [number(c.std_error) for c in coefficients]
-        columns["t" if _uses_t(report) else "z"] = [_statistic(c.statistic) for c in coefficients]
-        if _own_df(report):
-            columns["df"] = [number(c.df, 3) for c in coefficients]
-        columns["p"] = [p_value(c.p_value) for c in coefficients]
-        columns[f"{level(model.alpha)} low"] = [number(c.ci_low) for c in coefficients]
-        columns["high"] = [number(c.ci_high) for c in coefficients]
-    columns["Std."] = [_fixed(c.standardized) for c in coefficients]
-    if model.se_reason and model.se != "classical":
-        columns["Classical SE"] = [number(c.classical_std_error) for c in coefficients]
-        columns["Classical p"] = [p_value(c.classical_p_value) for c in coefficients]
-    elif (
-        not model.se_reason
-        and model.se == "classical"
-        and any(c.id == "constant_variance" and c.status in ("warn", "fail") for c in report.checks)
-    ):
-        columns["HC3 SE"] = [number(c.hc3_std_error) for c in coefficients]
-        columns["HC3 p"] = [p_value(c.hc3_p_value) for c in coefficients]
-    rows = list(zip((c.name for c in coefficients), *columns.values(), strict=True))
-    strong = frozenset(i for i, c in enumerate(coefficients) if _clear(report, c))
-    return Table(("Coefficient", *columns), rows, "l" + "r" * len(columns), title, strong)
-
-
-def _own_df(report: Report) -> bool:
-    return bool(report.model.se_reason) and report.model.se in ("cluster", "hac")
-
-
-def _uses_t(report: Report) -> bool:
-    return bool(report.model.predictor.df) or _own_df(report)
-
-
-def _errors(model: Model) -> str:
-    kinds = {"hac": "serial-robust", "cluster": f"{model.cluster}-clustered", "classical": "classical"}
-    label = f" ({model.se_estimator})" if model.se_estimator else ""
-    return kinds[model.se] + label if model.se in kinds else f"robust{label}"
-
-
-def _has(records: Sequence[object], key: str) -> bool:
-    return any(getattr(record, key) is not None for record in records)
-
-
-def _statistic(value: float | None) -> str:
-    return number(value) if value is None or abs(value) >= 1000 else f"{value:.2f}"
-
-
-def _fixed(value: float | None) -> str:
-    return number(value) if not value or abs(value) >= 1000 else f"{value:.3f}"
-
-
-def _coefficient_items(report: Report) -> list[Item]:
-    model, coefficients = report.model, report.coefficients
-    about = f"Estimated by {model.estimator}"
-    about += f", with {model.weights} as {model.weight_kind or 'precision'} weights" if model.weights else ""
-    about += f", in {model.effect_scale}" if model.effect_scale else ""
-    if model.se:
-        errors = _errors(model)
-        about += (
-            f", with {errors} standard errors{f', since {model.se_reason}' if model.se_reason else ''}. Names in bold "
-            f"have p below {model.alpha:g}"
-        )
-        about += "; after selection, p-values are descriptive" if report.selection else ""
-    items: list[Item] = [
-        Paragraph(about + ". Std. is the standardized effect."),
-        _coefficient_table(report, coefficients),
-    ]
-    items += _effect_tables(report)
-    if model.se and report.terms:
-        name = "F" if _uses_t(report) else "LR χ²" if model.se == "classical" else "Wald χ²"
-        terms = [(t.name, str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3)) for t in report.terms]
-        table = Table(("Term", "df", name, "p", "GVIF"), terms, "lrrrr", "Each term as a whole")
-        items.append(table)
-    worded = [(c.name, c.sentence + _caveat(report, c)) for c in coefficients if c.sentence]
-    return [*items, Detail("Every coefficient in words", [Table(("Coefficient", "Meaning"), worded, "ll")])]
-
-
-def _effect_tables(report: Report) -> list[Item]:
-    slopes = [c for c in report.coefficients if c.term != "(Intercept)"]
-    columns, titles = dict[str, list[str]](), []
-    for key, label in RATIO_LABELS.items():
-        if _has(slopes, key) or _has(slopes, f"{key}_low"):
-            ends = {f"{level(report.model.alpha)} low": f"{key}_low", "high": f"{key}_high"} if report.model.se else {}
-            columns |= {
-                header: [number(getattr(c, name)) for c in slopes] for header, name in {label: key, **ends}.items()
-            }
-            titles.append(f"{label.lower()}s")
-    if _has(slopes, "marginal_effect"):
-        columns["Avg. change, points"] = [number(c.marginal_effect, 3) for c in slopes]
-        titles.append("average marginal effects")
-    rows = list(zip((c.name for c in slopes), *columns.values(), strict=True))
-    return (
-        [Table(("Coefficient", *columns), rows, "l" + "r" * len(columns), sentence(listed(titles)))] if columns else []
-    )
-
-
-def _caveat(report: Report, coefficient: Coefficient) -> str:
-    if coefficient.p_value is None and coefficient.classical_std_error and coefficient.standardized:
-        return " It has no valid test, so it may be chance."
-    return "" if coefficient.p_value is None or _clear(report, coefficient) else " It could well be zero."
 
 
 def _selection(report: Report) -> Section:
@@ -274,7 +140,7 @@ def _selection(report: Report) -> Section:
             )
         if selection.test_coefficients:
             items.append(
-                _coefficient_table(report, selection.test_coefficients, "Refitted on the test rows: honest p-values")
+                coefficient_table(report, selection.test_coefficients, "Refitted on the test rows: honest p-values")
             )
     elif report.model.lambda_ is not None:
         kept = sum(bool(term.df) for term in report.terms)
@@ -283,7 +149,7 @@ def _selection(report: Report) -> Section:
                 f"At λ = {number(report.model.lambda_)}, {kept:,} of {count(len(report.terms), 'term')} keep a weight."
             )
         )
-    plots = _plots(report, "selection")
+    plots = plots_of(report, "selection")
     return Section("selection", "Selection" if selection else "Penalty", items + [Figures(plots)] * bool(plots))
 
 
@@ -354,53 +220,6 @@ def _validation_items(report: Report) -> list[Item]:
 def _confusion(labels: Sequence[str], counts: Sequence[Sequence[float]], title: str) -> Table:
     rows = [(f"Actually {label}", *(f"{n:,.0f}" for n in row)) for label, row in zip(labels, counts, strict=True)]
     return Table(("Held-out rows", *(f"Predicted {label}" for label in labels)), rows, "l" + "r" * len(labels), title)
-
-
-def _check_cards(report: Report) -> list[Card]:
-    """A command stands once, where it is first suggested."""
-    given = {finding.command for finding in report.verdict.findings}
-    cards = []
-    for check in report.checks:
-        cards.append(_check_card(report, check, given))
-        given |= {remedy.command for remedy in check.remedies if remedy.recommended}
-    return cards
-
-
-def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> Card:
-    items: list[Item] = [Paragraph(f"{check.summary} {check.advice}".strip())]
-    tried = [
-        Finding("try", r.summary, None if r.command in given else r.command)
-        for r in check.remedies
-        if check.status != "pass"
-    ]
-    if check.id == "influence":
-        tried += [Finding("fail", each.summary, each.command) for each in report.sensitivity[1:]]
-    tests = {name: (number(test.statistic), p_value(test.p_value)) for name, test in check.tests.items()}
-    if main := [
-        (_TESTS.get(name) or sentence(name.replace("_", " ")), *tests[name]) for name in tests if "[" not in name
-    ]:
-        items.append(
-            Detail("Tests", [Table(("Test", "Statistic", "p"), main, "lrr")], unfolded=bool(_plots(report, check.id)))
-        )
-    if each := [(name.partition("[")[2][:-1], *tests[name]) for name in tests if "[" in name]:
-        items.append(Detail("The test for each predictor", [Table(("Predictor", "Statistic", "p"), each, "lrr")]))
-    after: list[Item] = [Findings(tried)] if tried else []
-    if check.id == "influence" and report.influence:
-        rows = [
-            (
-                f"{r.file}:{r.row}" if r.file else str(r.row),
-                number(r.cooks_d, 3),
-                number(r.leverage, 3),
-                _statistic(r.studentized),
-                listed(r.changes, 3),
-            )
-            for r in report.influence
-        ]
-        table = Table(("Row", "Cook's D", "Leverage", "Studentized", "Changes"), rows, "lrrrl")
-        after.append(Detail("The most influential rows", [table]))
-    return Card(
-        check.id, check.title, "handled" if check.handled else check.status, items, _plots(report, check.id), after
-    )
 
 
 def _left_out(report: Report) -> list[Item]:

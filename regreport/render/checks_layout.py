@@ -1,0 +1,76 @@
+"""A card for each of a report's checks."""
+
+from regreport.render.coefficients_layout import statistic_text
+from regreport.render.common import plots_of
+from regreport.render.document import Card, Detail, Findings, Item, Paragraph, Table
+from regreport.results.base import Finding
+from regreport.results.report import CheckResult, Report
+from regreport.wording import listed, number, p_value, sentence
+
+_TESTS = {
+    "reset": "RESET",
+    "shapiro_wilk": "Shapiro–Wilk W",
+    "jarque_bera": "Jarque–Bera",
+    "breusch_pagan": "Breusch–Pagan",
+    "durbin_watson": "Durbin–Watson",
+    "breusch_godfrey": "Breusch–Godfrey",
+    "hosmer_lemeshow": "Hosmer–Lemeshow",
+    "pearson": "Pearson χ² / df",
+    "dean_lawless": "Dean–Lawless z",
+    "zero_count": "Zeros, z",
+    "score": "Score χ²",
+    "neighbours": "Neighbours, χ²",
+    "robust_wald": "On robust errors",
+    "time_order": "Correlation in time order",
+    "dropped_rows": "Largest move, in SEs",
+    "largest_vif": "Largest VIF",
+    "largest_cooks_d": "Largest Cook's distance",
+    "largest_studentized": "Largest studentized residual",
+}
+
+
+def check_cards(report: Report) -> list[Card]:
+    """A command stands once, where it is first suggested."""
+    given = {finding.command for finding in report.verdict.findings}
+    cards = []
+    for check in report.checks:
+        cards.append(_check_card(report, check, given))
+        given |= {remedy.command for remedy in check.remedies if remedy.recommended}
+    return cards
+
+
+def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> Card:
+    items: list[Item] = [Paragraph(f"{check.summary} {check.advice}".strip())]
+    tried = [
+        Finding("try", r.summary, None if r.command in given else r.command)
+        for r in check.remedies
+        if check.status != "pass"
+    ]
+    if check.id == "influence":
+        tried += [Finding("fail", each.summary, each.command) for each in report.sensitivity[1:]]
+    tests = {name: (number(test.statistic), p_value(test.p_value)) for name, test in check.tests.items()}
+    if main := [
+        (_TESTS.get(name) or sentence(name.replace("_", " ")), *tests[name]) for name in tests if "[" not in name
+    ]:
+        items.append(
+            Detail("Tests", [Table(("Test", "Statistic", "p"), main, "lrr")], unfolded=bool(plots_of(report, check.id)))
+        )
+    if each := [(name.partition("[")[2][:-1], *tests[name]) for name in tests if "[" in name]:
+        items.append(Detail("The test for each predictor", [Table(("Predictor", "Statistic", "p"), each, "lrr")]))
+    after: list[Item] = [Findings(tried)] if tried else []
+    if check.id == "influence" and report.influence:
+        rows = [
+            (
+                f"{r.file}:{r.row}" if r.file else str(r.row),
+                number(r.cooks_d, 3),
+                number(r.leverage, 3),
+                statistic_text(r.studentized),
+                listed(r.changes, 3),
+            )
+            for r in report.influence
+        ]
+        table = Table(("Row", "Cook's D", "Leverage", "Studentized", "Changes"), rows, "lrrrl")
+        after.append(Detail("The most influential rows", [table]))
+    return Card(
+        check.id, check.title, "handled" if check.handled else check.status, items, plots_of(report, check.id), after
+    )
