@@ -218,14 +218,21 @@ def _is_unit(frame: ModelFrame, info: ColumnInfo, witness: _Witness, found: Like
         return True
     if info.kind == "date" or (info.kind == "numeric" and names_a_quantity(info.name)):
         return False
-    # A few kinds are a missing predictor, unless a predictor has one value in each and so is told apart by them alone.
-    first = np.unique(groups, return_index=True)[1][groups]
-    used = {name for variable in frame.spec.variables for name in variable.expression.columns}
-    nested = any(np.array_equal(values := witness.block.columns[name], values[first]) for name in used)
-    if nested:
+    used = {name for variable in frame.spec.variables for name in variable.expression.current}
+    totals = [
+        (np.bincount(groups, x - x.mean()), x.var()) for x in map(witness.block.columns.__getitem__, used) if x.var()
+    ]
+    # A few kinds are a missing predictor, unless it is mostly they that tell a predictor's values apart.
+    between = max(((each**2 / sizes).sum() / len(groups) / variance for each, variance in totals), default=0)
+    if between > (0.15 if names_units(info.name) else 0.999):
         return bool(effective >= _FEWEST_NAMED)
     together = np.count_nonzero(np.diff(groups)) < len(sizes)
-    return bool(effective >= _FEWEST_UNNAMED and (info.kind != "numeric" or together or 2 * effective >= len(sizes)))
+    # A quantity has its common and its rare values, and goes with the predictors.
+    goes_with = any(
+        abs(np.corrcoef(each / sizes, np.arange(len(sizes)))[0, 1]) ** 2 * len(sizes) > 6 for each, _ in totals
+    )
+    quantity = info.kind == "numeric" and not together and 2 * effective < len(sizes) and goes_with
+    return bool(effective >= _FEWEST_UNNAMED and not quantity)
 
 
 def _within_modelled_units(frame: ModelFrame, sample: _Witness, time: str) -> Dependence | None:

@@ -85,7 +85,7 @@ def outliers(bench: Bench, shape: Shape, scale: Scale, aside: Array | None = Non
     before, after = _Clean.of(x, y, np.ones(len(y), bool)), _Clean.of(x, y, ~named)
     changes = material_changes(before.slopes, after.slopes, bench.frame.spec.options.alpha, np.arange(1, x.shape[1]))
     if named.sum() <= 3:
-        matter = bool(changes) or after.sigma < (0.5 if heavy else 0.8) * before.sigma
+        matter = bool(changes) or after.sigma < (0.5 if heavy else 0.7) * before.sigma
     else:
         # Many far rows are more often a real kind of case, such as holidays, so they must do far more harm.
         swayed = np.sqrt(np.mean((before.fitted - after.fitted)[~named] ** 2)) > 0.25 * y[~named].std()
@@ -114,5 +114,10 @@ def _local_sizes(fit: _Clean, usual: Array) -> Array:
     ends = [15 * 2**k for k in range(12) if 45 * 2**k <= len(order)]
     bins = np.split(order, [*ends, *(len(order) - end for end in ends[::-1])])
     middles, sizes = ([np.median(values[rows]) for rows in bins] for values in (fit.fitted, fit.z))
-    local: Array = np.maximum(np.interp(fit.fitted, middles, sizes) / max(np.median(fit.z[usual]), 1e-9) / 1.3, 1)
-    return local
+    overall, local = max(np.median(fit.z[usual]), 1e-9), np.interp(fit.fitted, middles, sizes)
+    if len(bins) > 2 and sizes[-1] > 1.6 * overall and middles[-1] > middles[0]:
+        # Errors that plainly widen go on doing so past the last group.
+        beyond = np.maximum(fit.fitted - middles[-1], 0) * (sizes[-1] - sizes[0]) / (middles[-1] - middles[0])
+        local += np.clip(beyond, 0, 2 * sizes[-1])
+    relative: Array = np.maximum(local / overall / 1.3, 1)
+    return relative

@@ -143,6 +143,14 @@ def scales(bench: Bench) -> list[Scale]:
     return [Scale(family), *(Scale(other) for other in others if not other.estimates_dispersion)]
 
 
+def _holds_in_bulk(bench: Bench, asked: Found, other: Found, margin: float) -> bool:
+    """Whether another scale is still the better without the few farthest rows, which any long tail supplies."""
+    farthest = np.argsort(-np.abs(asked.trial.errors))[: len(bench) // 100 + (len(bench) > 20)]
+    rest = bench.without(bench.block.rows[farthest])
+    first, second = (_found(rest, each.scale, each.shape).cost for each in (asked, other))
+    return second < first - margin
+
+
 def search(bench: Bench, earlier: Sequence[Found] = ()) -> list[Found]:
     """The best shape on each scale, the best of all first. It sets out from those of an `earlier` search."""
     forms, found = other_forms(bench), list[Found]()
@@ -160,6 +168,10 @@ def search(bench: Bench, earlier: Sequence[Found] = ()) -> list[Found]:
         allowed = 1 if each.trial.q.shape[1] > found[0].trial.q.shape[1] else allowed
         # Where it fits by far the better, the RMSE is that of a few giants and says little.
         allowed = 2 if each.cost < found[0].cost - len(bench) else allowed
-        if each.cost < best.cost - margin and each.trial.rmse < allowed * found[0].trial.rmse:
+        if (
+            each.cost < best.cost - margin
+            and each.trial.rmse < allowed * found[0].trial.rmse
+            and _holds_in_bulk(bench, found[0], each, margin / 2)
+        ):
             best = each
     return [best, *(each for each in found if each is not best)]

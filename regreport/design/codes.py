@@ -36,14 +36,26 @@ def are_codes(name: str, values: Array, target: Array) -> bool:
 
 
 def code_columns(table: Table, names: Sequence[str], target: str) -> list[str]:
-    infos = (table.columns[name] for name in names if name != target)
+    """Those that label groups: as numbers, or as so many levels that they leave another column nothing to explain."""
+    infos = [table.columns[name] for name in names if name != target]
+    numbers = [info.name for info in infos if info.kind == "numeric"]
     whole = [info.name for info in infos if info.kind == "numeric" and info.whole and info.high - info.low >= 7]
-    if not whole or not (table.columns[target].kind == "numeric" or table.columns[target].two_valued):
+    many = [info.name for info in infos if len(info.levels) >= 8 and numbers and not names_times(info.name)]
+    if not (whole or many) or table.columns[target].kind not in ("numeric", "categorical"):
         return []
-    parts = table.blocks.map(lambda block: block.only([*whole, target])[: np.searchsorted(block.order, _ROWS_SEEN)])
-    first = Block.joined(list(takewhile(len, parts)) or list(table.blocks.map(lambda b: b.only([*whole, target]))))
-    y = np.where(is_missing(first.columns[target]), np.nan, first.columns[target])
-    return [name for name in whole if are_codes(name, first.columns[name], y)]
+    kept = [*whole, *many, *numbers * bool(many), target]
+    parts = table.blocks.map(lambda block: block.only(kept)[: np.searchsorted(block.order, _ROWS_SEEN)])
+    if not (first := list(takewhile(len, parts))):
+        return []
+    columns = Block.joined(first).columns
+    y = np.where(is_missing(columns[target]), np.nan, columns[target])
+    found = [name for name in whole if len(table.columns[target].levels) <= 2 and are_codes(name, columns[name], y)]
+    for name in many:
+        rows, groups = np.unique(columns[name], return_index=True, return_inverse=True)[1:]
+        others = (columns[other] for other in numbers if other not in found)
+        if 8 <= len(rows) <= len(y) / 3 and any((x == x[rows][groups]).all() and np.ptp(x) for x in others):
+            found.append(name)
+    return found
 
 
 def product_columns(encoding: Encoding, rows: Block) -> list[tuple[str, ...]]:

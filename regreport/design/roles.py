@@ -47,6 +47,8 @@ def why_unusable(info: ColumnInfo, is_first: bool) -> Unusable | None:
         return Unusable("it is constant" + ", apart from its empty cells" * bool(info.missing))
     if 2 * info.missing > rows:
         return Unusable(f"it is mostly missing ({percent(info.missing / rows, 2)} of rows)")
+    if len(info.levels) >= 8 and (_ID_NAME.fullmatch(info.name) or names_an_individual(info.name)):
+        return Unusable("it looks like an identifier", identifier=True)
     if info.kind == "numeric" and _is_identifier(info, present, is_first):
         return Unusable("it looks like an identifier or a row number", identifier=True)
     return None

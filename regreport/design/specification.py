@@ -167,9 +167,9 @@ def specify(table: Table, options: Options) -> Specification:
                 else:
                     usable.append(name)
     formula = _formula(options, header, given, usable)
-    chosen = [name for name in usable if name not in header.resolve_all(options.numeric)]
+    chosen = [name for name in usable if name not in header.resolve_all([*options.numeric, *options.categorical])]
     if codes := code_columns(table, chosen, formula.response.expression.columns[0]) if len(usable) > 2 else []:
-        left_out |= dict.fromkeys(codes, "its numbers look like labels of groups; --numeric gives it a slope")
+        left_out |= dict.fromkeys(codes, "its values look like labels of groups; name it in -x to use it")
         formula = _formula(options, header, given, [name for name in usable if name not in codes])
     target = formula.response.expression.columns[0]
     spec = Specification(

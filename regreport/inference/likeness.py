@@ -102,7 +102,7 @@ def wanders(times: Array, errors: Array, slopes: Array) -> bool:
         return False
     from statsmodels.tsa.adfvalues import mackinnonp
 
-    drifting = sum(lag_one(x) > 0.6 and not mackinnonp(_dickey_fuller(x - x.mean()), "c") < 0.01 for x in predictors)
+    drifting = sum(lag_one(x) > 0.6 and not mackinnonp(_dickey_fuller(x - x.mean()), "c") < 0.025 for x in predictors)
     return bool(drifting) and not mackinnonp(_dickey_fuller(series), "c", min(drifting + 1, 6)) < 0.1
 
 
