@@ -28,7 +28,9 @@ P = ParamSpec("P")
 R = TypeVar("R")
 FilePath = str | os.PathLike[str]
 Data: TypeAlias = FilePath | Sequence[FilePath] | pd.DataFrame
-TableName = Literal["coefficients", "terms", "checks", "influence", "columns", "metrics", "notes", "requirements"]
+TableName = Literal[
+    "coefficients", "effects", "terms", "checks", "influence", "columns", "metrics", "notes", "requirements"
+]
 
 S = TypeVar("S", bound="_Shown")
 

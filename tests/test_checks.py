@@ -40,7 +40,7 @@ VIOLATIONS = {
     "normality": lambda seed: simulated(300, seed, lambda rng, f: rng.exponential(size=300)),
     "constant_variance": lambda seed: simulated(300, seed, lambda rng, f: plain(rng, f) * np.exp(0.5 * f.a)),
     "independence": lambda seed: simulated(300, seed, lambda rng, f: lfilter([1], [1, -0.5], plain(rng, f))),
-    "collinearity": lambda seed: simulated(300, seed).assign(c=lambda f: f.a + 0.03 * f.c),
+    "collinearity": lambda seed: simulated(300, seed).assign(c=lambda f: f.a + 0.1 * f.c),
     "influence": lambda seed: simulated(300, seed).assign(a=lambda f: f.a.mask(f.index == 7, 60)),
 }
 

@@ -25,6 +25,7 @@ from regreport.wording import listed, number, sentence
 _MOST_REPEATS = 20
 # Another scale may predict this much worse, since it was chosen for how it describes the errors.
 _RESCALED_LOSS = 1.25
+WITHOUT_SUSPECTS = "without the suspect rows"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Advice:
     remedies: Mapping[str, Sequence[Remedy]] = field(default_factory=dict)
     # The checks whose findings only echo the suspect rows, or series that wander.
     explained: frozenset[str] = frozenset()
+    # The other models that were run, by the words for how each differs.
+    others: Mapping[str, Analysis] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,9 @@ def advise(analysis: Analysis, table: Table) -> Advice:
             change.description, _status(runs.run, check), *figures, True, runs.on_sample, text, recommendation.command
         )
         remedies[check] = [*remedies.get(check, ()), remedy]
-    return Advice(advice.sensitivity, recommendation, remedies, frozenset(explained))
+    others = {WITHOUT_SUSPECTS: runs.base} if advice.sensitivity else {}
+    others |= {"in the recommended model": runs.run} if not (advice.sensitivity and runs.run is runs.base) else {}
+    return Advice(advice.sensitivity, recommendation, remedies, frozenset(explained), others)
 
 
 def _runs(asked: Analysis, table: Table, kept: Proposal, proposal: Proposal) -> _Runs | None:

@@ -16,7 +16,7 @@ from regreport.results.base import Status
 from regreport.results.report import Test
 from regreport.wording import listed, number
 
-_WARN_FROM, _FAIL_FROM = 5, 10
+_WARN_FROM, _FAIL_FROM, _ALWAYS_FROM = 5, 10, 50
 _MOST_COLUMNS_FOR_SVD = 1000
 
 
@@ -59,7 +59,7 @@ def _blurs(evidence: Evidence, found: list[Overlap]) -> bool:
     """Whether heavy overlap hides a link: such terms matter together, and yet one of them seems not to."""
     fit, cov, alpha = evidence.fit, evidence.covariance, evidence.frame.spec.options.alpha
     heavy = [np.concatenate([fit.term_parameters(t) for t in each.terms]) for each in found if each.vif >= _FAIL_FROM]
-    if not heavy or fit.perfect:
+    if not heavy or fit.perfect or found[0].vif >= _ALWAYS_FROM:
         return bool(heavy)
     together = wald(fit, classical(fit), np.concatenate(heavy), heavy[0][:0])[1]
     return together < alpha and any(not wald(fit, cov, own, own[:0])[1] < alpha for own in heavy)

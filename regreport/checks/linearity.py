@@ -185,9 +185,12 @@ class Linearity(Check):
             return Outcome(status, summary, tests=tests)
         bent = [names[curve.column or 0] for curve in each if curve.status != "pass"]
         top = max((curve for curve in (overall, *each) if curve.status != "pass"), key=lambda curve: curve.share)
+        # A few outcomes against long odds can inflate a score statistic past the whole deviance.
+        overstated = evidence.fit.family.predicts != "number" and top.share > 0.3
         summary = (
             f"The model misses a curve{' in ' + listed(bent, 4) if bent else ''}: bending would explain "
-            f"{percent(top.share, 2)} of what it leaves ({p_clause((top.robust or top.test).p_value)}). "
+            f"{'much' if overstated else percent(top.share, 2)} of what it leaves "
+            f"({p_clause((top.robust or top.test).p_value)}). "
             "This biases the estimates and the predictions."
         )
         advice = f"Try a spline or a log of {bent[0]}" if bent else "Look for a missing interaction or predictor"

@@ -17,6 +17,7 @@ from regreport.design.encoding import Encoding
 from regreport.engine.table import Table
 from regreport.engine.triangle import Solution
 from regreport.estimators.frame import refitted
+from regreport.explain.effects import effects
 from regreport.explain.ledger import data_of, model_columns
 from regreport.explain.notes import data_notes, error_notes, model_notes, relations
 from regreport.explain.plots import as_metric, report_plots
@@ -88,6 +89,7 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         selection=_selection(analysis),
         requirements=(),
         notes=tuple(sorted(notes, key=lambda note: note.level != "warning")),
+        effects=tuple(effects(analysis, advice)),
         recommendation=advice.recommendation,
         model=saved_model(analysis),
         plots=tuple(filter(None, report_plots(analysis, coefficients))),

@@ -49,8 +49,9 @@ def _uses_t(report: Report) -> bool:
 
 def _errors(model: Model) -> str:
     kinds = {"hac": "serial-robust", "cluster": f"{model.cluster}-clustered", "classical": "classical"}
-    label = f" ({model.se_estimator})" if model.se_estimator else ""
-    return kinds[model.se] + label if model.se in kinds else f"robust{label}"
+    if model.se not in kinds:
+        return f"robust ({model.se_estimator or str(model.se).upper()})"
+    return kinds[model.se] + (f" ({model.se_estimator})" if model.se_estimator else "")
 
 
 def _has(records: Sequence[object], key: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from regreport.estimators import DEFAULT_METHOD
 from regreport.render import common
 from regreport.render.checks_layout import check_cards
-from regreport.render.coefficients_layout import coefficient_items, coefficient_table, is_clear
+from regreport.render.coefficients_layout import coefficient_items, coefficient_table
 from regreport.render.common import plots_of
 from regreport.render.document import (
     Bullets,
@@ -19,10 +19,10 @@ from regreport.render.document import (
     Tile,
     present,
 )
+from regreport.render.effects_layout import effects_section
 from regreport.results.report import METRIC_LABELS, Report
 from regreport.wording import ABSENT, count, listed, number, p_clause, p_value, percent, sentence
 
-_MOST_SENTENCES = 6
 _MOST_SPLITS_SHOWN = 60
 
 
@@ -38,7 +38,7 @@ def report_document(report: Report) -> Document:
     )
     sections = present(
         common.requirements_section(report.requirements),
-        _effects(report),
+        effects_section(report),
         Section("coefficients", "Coefficients", coefficient_items(report)),
         _selection(report),
         Section("fit", "Fit", [Figures(plots_of(report, "fit"), _fit_items(report))]),
@@ -82,34 +82,6 @@ def _tiles(report: Report) -> list[Tile]:
         Tile("Checks passed", f"{statuses.count('pass')} of {len(statuses)}", ", ".join(others) or "no warnings")
     )
     return [*tiles, Tile("Rows used", f"{report.data.rows_used:,}", f"of {report.data.rows_read:,} read")]
-
-
-def _effects(report: Report) -> Section:
-    slopes = [c for c in report.coefficients if abs(c.standardized or 0) > 1e-9 and c.sentence]
-    untested = [c.name for c in slopes if c.p_value is None and c.classical_std_error]
-    slopes = [c for c in slopes if c.name not in untested and (c.p_value is None or is_clear(report, c))]
-    lone = report.model.predictor.lone_terms
-    telling = [c for c in slopes if c.term in lone]
-    strongest = sorted(telling, key=lambda c: -abs(c.standardized or 0))[:_MOST_SENTENCES]
-    beside: list[Item] = [Bullets([c.sentence or "" for c in strongest])] if strongest else []
-    alpha, fit = report.model.alpha, report.fit
-    overall = next((p for p in (fit.f_p_value, fit.wald_p_value, fit.lr_p_value) if p is not None), 1.0)
-    linked = [term.name for term in report.terms if term.p_value is not None and term.p_value < alpha]
-    if not strongest and linked:
-        beside.append(
-            Paragraph(f"{report.model.target} is clearly linked with {listed(linked, 5)}, each taken as a whole.")
-        )
-    elif not slopes and overall < alpha:
-        text = f"Together the predictors are clearly linked with {report.model.target} ({p_clause(overall)})"
-        beside.append(Paragraph(f"{text}, but none stands out from the others."))
-    elif not slopes and (not untested or any(c.standardized and c.p_value for c in report.coefficients)):
-        other = " that can be tested" * bool(untested)
-        beside.append(Paragraph(f"No predictor{other} shows a clear link with {report.model.target}."))
-    if untested:
-        beside.append(Paragraph(f"These data give no valid test of {listed(untested, 4)}."))
-    return Section(
-        "effects", "Strongest links", [Figures(plots_of(report, "effects"), beside)] if beside or report.plots else []
-    )
 
 
 def _selection(report: Report) -> Section:

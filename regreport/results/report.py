@@ -60,6 +60,24 @@ class Coefficient(Value, frozen=True):
     df: Number = None
 
 
+Standing = Literal["firm", "fragile", "unclear"]
+
+
+class Effect(Value, frozen=True):
+    """The mean slope for one unit, or the mean step from the reference, in the target's own units."""
+
+    name: str
+    estimate: Number
+    std_error: Number
+    p_value: Number
+    ci_low: Number
+    ci_high: Number
+    # The round amount that the sentence speaks of.
+    step: float
+    standing: Standing
+    sentence: str
+
+
 class Term(Value, frozen=True):
     name: str
     df: int
@@ -287,6 +305,7 @@ class Report(Value, frozen=True):
     model: Model
     plots: tuple[Plot, ...]
     recommendation: Recommendation | None = None
+    effects: tuple[Effect, ...] = ()
 
 
 METRIC_LABELS = {
