@@ -44,6 +44,11 @@ def _found(bench: Bench, scale: Scale, shape: Shape, near: Found | None = None) 
     return Found(scale, shape, trial, cost, near.optimism if near else 0.0)
 
 
+def _has_knots(values: Array, df: int) -> bool:
+    knots = np.quantile(values, np.linspace(0, 1, df + 1))
+    return bool(len(np.unique(values)) > 2 * df - 2 and len(values) > df**2 and np.diff(knots).all())
+
+
 def other_forms(bench: Bench) -> dict[str, list[Variable]]:
     """For each number that stands alone in the model, the forms that it could take. None stacks a power."""
     encoding, table, found = bench.fit.encoding, bench.frame.spec.table, {}
@@ -55,7 +60,7 @@ def other_forms(bench: Bench) -> dict[str, list[Variable]]:
         if variable.levels or variable.df or variable.degree > 1 or base.op != "column" or uses[base.column] > 1:
             continue
         values = bench.values(variable)
-        if (distinct := len(np.unique(values))) < 3 or bench.is_code(variable):
+        if len(np.unique(values)) < 3 or bench.is_code(variable):
             continue
         forms, low = [expression], bench.frame.census.extents[base.column].low
         if expression == base and table.columns[base.column].kind == "numeric" and 0 < 1.5 * low < values.max():
@@ -63,13 +68,7 @@ def other_forms(bench: Bench) -> dict[str, list[Variable]]:
         elif expression == base and low == 0 and values.max() >= 5:
             forms.append(Expression("log1p", (expression,)))
         bent = forms if values.max() > 20 * (low or 1) else forms[:1]
-        dfs = [
-            df
-            for df in _SPLINE_DFS
-            if distinct > 2 * df - 2
-            and len(values) > df**2
-            and np.diff(np.quantile(values, np.linspace(0, 1, df + 1))).all()
-        ]
+        dfs = [df for df in _SPLINE_DFS if _has_knots(values, df)] or [2] * _has_knots(values, 2)
         found[name] = [*map(numeric, forms[1:]), *(numeric(form, df) for form in bent for df in dfs)]
     return found
 
@@ -81,7 +80,7 @@ def _moves(bench: Bench, shape: Shape, forms: Mapping[str, Sequence[Variable]]) 
         now = taken.get(name, bench.variables[name])
         for form in options:
             # A spline starts stiff, and a log may give way to one.
-            next_df = form.df == (_SPLINE_DFS[1] if now.df else _SPLINE_DFS[0])
+            next_df = form.df > now.df and (now.df or form.df < _SPLINE_DFS[1])
             if (next_df and (form.expression == now.expression or not now.df)) or (not form.df and name not in taken):
                 yield shape.with_form(name, form), bench.columns(form)
     for pair in bench.open_pairs(shape):

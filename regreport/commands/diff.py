@@ -137,7 +137,8 @@ def _overall(old: Report, new: Report) -> Iterator[tuple[str, tuple[_Estimate, _
         # The intercept is far from the data, and so a poor guide to a shift in the overall level.
         yield TYPICAL, (_prediction(old, a.means), _prediction(new, a.means))
     held = [report.validation.held_out for report in (old, new)]
-    for metric in new.validation.train.names:
+    # One model may be scored on a transformed target, and the other in the target's own units.
+    for metric in new.validation.train.names if (a.bias is None) == (b.bias is None) else ():
         pair = [
             _held_out_mae(r) if metric == "mae" else _Estimate(getattr(h, metric, None))
             for r, h in zip((old, new), held, strict=True)

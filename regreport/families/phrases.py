@@ -33,7 +33,8 @@ def ratio_phrase(log_ratio: float, noun: str, article: str = "") -> str:
 
 
 def event_note(response: Response) -> str:
-    return f"The event is {response.name} = {response.classes[1]}, against {response.classes[0]}. --event changes that."
+    how = " --event changes that." * (response.variable.expression.op == "column")
+    return f"The event is {response.name} = {response.classes[1]}, against {response.classes[0]}.{how}"
 
 
 def chance_phrase(response: Response, change: float) -> str:
