@@ -14,12 +14,12 @@ from regreport.checks.evidence import gather_evidence, run_check
 from regreport.commands.saving import saved_model
 from regreport.design.batches import Design
 from regreport.design.encoding import Encoding
-from regreport.engine.table import Table
+from regreport.engine.table import Table, code_notes
 from regreport.engine.triangle import Solution
 from regreport.estimators.frame import refitted
 from regreport.explain.effects import effects
 from regreport.explain.ledger import data_of, model_columns
-from regreport.explain.notes import data_notes, error_notes, model_notes, relations
+from regreport.explain.notes import data_notes, error_notes, model_notes, quotable_columns, relations
 from regreport.explain.plots import as_metric, report_plots
 from regreport.explain.sentences import with_sentences
 from regreport.explain.verdict import differing_under_hc3, verdict
@@ -77,7 +77,16 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         version=__version__,
         title=visible(options.title or f"What goes with {frame.spec.target}"),
         command=command_line(table.origin.files, options),
-        verdict=verdict(frame.spec.response.name, fit, analysis.validation, checks, advice, doubted, notes),
+        verdict=verdict(
+            frame.spec.response.name,
+            fit,
+            analysis.validation,
+            checks,
+            advice,
+            doubted,
+            notes,
+            code_notes(quotable_columns(frame)),
+        ),
         data=data_of(table, analysis.rows.used, model_columns(frame, encoding, _aliased_terms(encoding, aliased))),
         coefficients=tuple(with_sentences(frame, trainer.parameters, coefficients, tangled)),
         terms=tuple(terms),

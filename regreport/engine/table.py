@@ -105,7 +105,11 @@ class ColumnInfo:
 
 
 def column_notes(columns: Sequence[ColumnInfo]) -> list[Note]:
-    """The columns' own notes, after one warning for each likely code for missing that any of them has."""
+    return code_notes(columns) + [note for info in columns for note in info.notes]
+
+
+def code_notes(columns: Sequence[ColumnInfo]) -> list[Note]:
+    """One warning for each likely code for missing that any of the columns has."""
     notes = []
     for code in dict.fromkeys(code for info in columns for code in info.likely_codes):
         where = (f"{c.name} ({count(c.likely_codes[code], 'row')})" for c in columns if code in c.likely_codes)
@@ -113,7 +117,7 @@ def column_notes(columns: Sequence[ColumnInfo]) -> list[Note]:
         notes.append(
             Note("warning", f"{text} If it is a code for missing, the results are wrong: add --na={exact(code)}.")
         )
-    return notes + [note for info in columns for note in info.notes]
+    return notes
 
 
 def date_text(days: float) -> str:

@@ -8,7 +8,7 @@ from regreport.advice.analysis import Analysis
 from regreport.design.batches import OBSERVED, RESPONSE
 from regreport.design.rows import ModelRows
 from regreport.design.weights import weight_kind
-from regreport.engine.table import Block, column_notes
+from regreport.engine.table import Block, ColumnInfo, column_notes
 from regreport.engine.triangle import Solution
 from regreport.estimators import DEFAULT_METHOD
 from regreport.estimators.frame import ModelFrame
@@ -22,12 +22,18 @@ from regreport.wording import count, exact, listed, percent
 _MOST_RELATIONS = 12
 
 
+def quotable_columns(frame: ModelFrame) -> list[ColumnInfo]:
+    """A cluster's labels are never shown, nor the values of a column that was found, nor notes that quote them."""
+    spec = frame.spec
+    modelled = {name for variable in spec.variables for name in variable.expression.columns}
+    hidden = {spec.steering.get("cluster"), *spec.found.values()} - modelled
+    return [spec.table.columns[name] for name in spec.used_columns if name not in hidden]
+
+
 def data_notes(frame: ModelFrame, rows: ModelRows) -> Iterator[Note]:
     spec, census = frame.spec, frame.census
     yield from spec.table.notes
-    # A cluster's labels are never shown, and neither are notes that quote them.
-    shown = [n for n in spec.used_columns if n != spec.steering.get("cluster") or n in frame.encoding.variables]
-    yield from column_notes([spec.table.columns[name] for name in shown])
+    yield from column_notes(quotable_columns(frame))
     for name in spec.left_out:
         if (info := spec.table.columns.get(name)) and info.not_numeric and name not in spec.steering.values():
             yield Note("warning", f"{name} is mostly numbers, but was left out: {spec.left_out[name]}.")

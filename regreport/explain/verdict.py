@@ -22,7 +22,9 @@ def verdict(
     advice: Advice,
     doubted: Sequence[str],
     notes: Sequence[Note],
+    codes: Sequence[Note],
 ) -> Verdict:
+    """`codes` are those of the notes that suspect a code for missing."""
     if not fit.converged:
         text = "Its search reached its limit of steps. Look for extreme values, or use fewer terms."
         return Verdict(
@@ -38,9 +40,9 @@ def verdict(
     failed = [c for c in troubled if c.status == "fail" and _could_change_the_answer(c, fit)]
     warnings = [note.text for note in notes if note.level == "warning"]
     causes = [*_suspects(advice), *_causes(troubled, failed, bool(advice.sensitivity))]
-    # A doubt about the data comes before any other warning.
-    first = next((i for i, finding in enumerate(causes) if finding.status != "fail"), len(causes))
-    causes[first:first] = (Finding("warn", text) for text in warnings)
+    # A doubt about the data comes before any other warning, and a code for missing is the likely cause of a failure.
+    blamed = {note.text for note in codes} if any(finding.status == "fail" for finding in causes) else set()
+    causes[:0] = (Finding("fail" if text in blamed else "warn", text) for text in warnings)
     if doubted:
         causes.append(
             Finding("warn", f"With robust (HC3) standard errors, the conclusion on {listed(doubted)} is different.")

@@ -32,7 +32,7 @@ def test_nists_certified_values(name, tmp_path):
     header = ["y", *(f"x{j}" for j in range(1, len(rows[0])))]
     (tmp_path / "data.csv").write_text("\n".join(map(",".join, [header, *rows])))
     right = f"poly(x1, {NIST[name]})" if NIST[name] > 1 else " + ".join(header[1:])
-    report = regreport.fit(tmp_path / "data.csv", formula=f"y ~ {right}", no_intercept="NoInt" in name)
+    report = regreport.fit(tmp_path / "data.csv", formula=f"y ~ {right}", no_intercept="NoInt" in name, se="classical")
     found = np.array([(c.estimate, c.std_error) for c in report.coefficients], float)
     assert (np.abs(found - certified) / np.where(certified, np.abs(certified), 1)).max() < 10**-6.5
 
