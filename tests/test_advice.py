@@ -216,7 +216,7 @@ ROBUST = json.loads((ROOT / "tests/reference/robust.json").read_text())
 @pytest.mark.parametrize("case", ROBUST, ids=[case["formula"] for case in ROBUST])
 def test_a_robust_fit_agrees_with_lmrob(case):
     frame = pd.read_csv(ROOT / "tests/reference/targets.csv")
-    frame.loc[:19, ["a", "size"]] += (60, -15)
+    frame.loc[:19, ["a", "size"]] += np.array([60, -15])
     report = regreport.fit(frame, formula=case["formula"], method="robust")
     gaps = (np.array([c.estimate for c in report.coefficients]) - case["estimate"]) / case["std_error"]
     assert np.abs(gaps).max() < 0.1 and list(map(int, report.model.rows_set_aside)) == case["set_aside"]
