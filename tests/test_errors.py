@@ -240,3 +240,14 @@ def test_two_groupings_that_cross_both_count():
     own = [errors_of(each)[1] ** 2 for each in one_way]
     assert errors_of(found)[1] ** 2 == approx(sum(own) - found.coefficients[1].hc3_std_error ** 2, rel=0.25)
     assert [statuses(each)["independence"] for each in one_way] == ["fail", "fail"]
+
+
+def test_variance_that_changed_the_errors_is_never_called_too_small_to_matter():
+    reports = (
+        regreport.fit(
+            series(0, 60, seed).drop(columns="seen").assign(y=lambda f: f.x + (f.y - f.x) * np.exp(f.x / 5)), target="y"
+        )
+        for seed in range(40)
+    )
+    robust = [each for each in reports if "vary in size" in each.model.se_reason]
+    assert len(robust) > 5 and all(check_of(each, "constant_variance").handled for each in robust)

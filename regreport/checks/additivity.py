@@ -39,7 +39,10 @@ class Additivity(Check):
         if (status := worst(*(each[0] for each in found))) == "pass":
             fine = f"No sign that one predictor's link depends on another, in {count(len(pairs), 'pair')} tried."
             summary = all_clear(
-                evidence.fit, smallest_p(*tests.values()), fine, "Any interaction is too slight to matter."
+                evidence.fit,
+                smallest_p(*tests.values()),
+                fine,
+                "No interaction is both clear and large in the model as it stands.",
             )
             return Outcome(status, summary, tests=tests)
         _, share, (first, second), test = max((each for each in found if each[0] == status), key=lambda each: each[1])

@@ -81,6 +81,9 @@ class ConstantVariance(Check):
             "The errors" if plain else "As shares of the prediction, the errors",
             ", or model the log of the target" * evidence.may_log,
         )
+        # What was enough to change the standard errors is not too little to matter.
+        if p_value < 0.1 and evidence.se_reason and evidence.se_reason == self.robust_errors(sums, evidence):
+            status = "warn"
         if status == "pass":
             fine = f"{errors} are about equally large everywhere{f' ({figures})' if figures else ''}."
             summary = all_clear(

@@ -6,7 +6,7 @@ from regreport.engine.table import ColumnInfo
 
 _UNITS = (
     "subject|subj|patient|participant|person|individual|respondent|firm|company|customer|client|user|student|pupil"
-    "|teacher|doctor|employee|worker|player|animal|chick|rat|mouse|plant|tree|plot|cluster|psu"
+    "|teacher|doctor|employee|worker|player|animal|rat|mouse|plant|tree|plot|cluster|psu"
 )
 _PLACES = (
     "school|class|classroom|hospital|clinic|site|cent(er|re)|store|shop|branch|household|family|team|group|unit|batch"
