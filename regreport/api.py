@@ -18,6 +18,7 @@ from regreport.commands.predict import predict
 from regreport.errors import InputError
 from regreport.files import check_outputs, load_report, write_files
 from regreport.options import Options, check_fit, parse_options
+from regreport.reading.frames import frame_source
 from regreport.reading.sources import Source, find_files, opened_sources
 from regreport.render import formats
 from regreport.results import others
@@ -147,24 +148,13 @@ def _sources(data: Data, inputs: set[Path]) -> Iterator[list[Source]]:
     """The data, whose files are added to `inputs`."""
     # Blocks already run on every core, so threads inside BLAS would only compete with them.
     with _TURN, threadpool_limits(1, "blas"):
-        if isinstance(data, pd.DataFrame):
-            yield [Source("data.csv", frame=_arrow_table(data))]
+        if not isinstance(data, str | os.PathLike | list | tuple):
+            yield [frame_source(data)]
         else:
             paths = find_files([data] if isinstance(data, str | os.PathLike) else data)
             inputs.update(path.resolve() for path in paths)
             with opened_sources(paths) as sources:
                 yield sources
-
-
-def _arrow_table(frame: pd.DataFrame) -> Any:
-    columns = []
-    for _, series in frame.items():
-        try:
-            columns.append(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            # A column of mixed objects is read as a file's text would be.
-            columns.append(pa.array(series.map(str, na_action="ignore"), pa.string(), from_pandas=True))
-    return pa.table(columns, names=[str(name) for name in frame.columns])
 
 
 def _takes_options_of(_: Callable[P, Options]) -> Callable[[Callable[..., R]], Callable[Concatenate[Data, P], R]]:

@@ -74,6 +74,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     skip_rows: Annotated[int | None, Help("Reading", "How many rows stand above the header.", "N")] = None
     sheet: Annotated[str | None, Help("Reading", "A workbook's sheet, by name or number.", "NAME")] = None
     na: Annotated[Names, Help("Reading", "More values that mean missing.", "A,B")] = ()
+    not_na: Annotated[Names, Help("Reading", "Values that do not mean missing.", "A,B")] = ()
     day_first: Annotated[bool | None, Help("Reading", "How 01/02/2024 is meant.", opposite="--month-first")] = None
     categorical: Annotated[Names, Help("Reading", "Columns to read as categories.", "A,B")] = ()
     numeric: Annotated[Names, Help("Reading", "Columns to read as numbers; other cells are missing.", "A,B")] = ()

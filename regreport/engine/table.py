@@ -83,6 +83,8 @@ class ColumnInfo:
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     unnamed: bool = False
+    # What the file calls it in words, such as a survey's question.
+    label: str | None = None
     # The order that an ordered column of a data frame or a Parquet file declares.
     order: tuple[str, ...] = ()
     # The columns that it was put together from, if it is not in the file.
