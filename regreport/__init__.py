@@ -8,10 +8,35 @@ report.save("report.html")
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Groups", "InputError", "Report", "fit", "load"]
+__all__ = [
+    "Comparison",
+    "Diff",
+    "Groups",
+    "InputError",
+    "Inspection",
+    "Monitoring",
+    "Report",
+    "compare",
+    "diff",
+    "fit",
+    "inspect",
+    "load",
+]
 
 if TYPE_CHECKING:
-    from regreport.api import Groups, Report, fit, load
+    from regreport.api import (
+        Comparison,
+        Diff,
+        Groups,
+        Inspection,
+        Monitoring,
+        Report,
+        compare,
+        diff,
+        fit,
+        inspect,
+        load,
+    )
     from regreport.errors import InputError
 
 

@@ -3,21 +3,37 @@
 import html
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Self, TypeAlias, TypeVar, cast
 
 import msgspec
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from regreport.commands.compare import compare as compared
+from regreport.commands.diff import diff as differences
 from regreport.commands.fit import fit as fitted
+from regreport.commands.inspect import inspect as inspected
+from regreport.commands.loading import saved_covariance
 from regreport.commands.predict import predict
 from regreport.errors import InputError
 from regreport.files import check_outputs, load_report, write_files
-from regreport.options import Options, check_fit, parse_options
+from regreport.options import (
+    NOT_COMPARED,
+    NOT_INSPECTED,
+    Options,
+    all_options,
+    check_fit,
+    check_target,
+    given_options,
+    parse_methods,
+    parse_options,
+)
 from regreport.reading.frames import frame_source
 from regreport.reading.sources import Source, find_files, opened_sources
 from regreport.render import formats
@@ -30,9 +46,11 @@ R = TypeVar("R")
 FilePath = str | os.PathLike[str]
 Data: TypeAlias = FilePath | Sequence[FilePath] | pd.DataFrame
 TableName = Literal[
-    "coefficients", "effects", "terms", "checks", "influence", "columns", "metrics", "notes", "requirements"
-]
+    "coefficients", "effects", "importance", "means", "contrasts", "terms", "checks", "influence", "columns", "metrics",
+    "notes", "requirements",
+]  # fmt: skip
 
+_FRAME = "width:100%;height:720px;border:0"
 S = TypeVar("S", bound="_Shown")
 
 # BLAS's threads and matplotlib's settings belong to the whole process, and so do the warning filters that our
@@ -41,21 +59,22 @@ _TURN = threading.RLock()
 
 
 class _Shown:
-    """What a report and a set of groups have in common."""
+    """What all results have in common."""
 
     __slots__ = ()
+    _command: ClassVar[str] = "fit"
 
     @property
     def _inputs(self) -> set[Path]:
         """The files that were read for this result, which `save` must not overwrite."""
-        return cast(set[Path], vars(self).setdefault("inputs", set()))
+        return cast(set[Path], vars(self).setdefault("_files", set()))
 
     # msgspec would copy and pickle the fields alone.
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shown, (type(self), msgspec.structs.asdict(cast(Value, self)), self._inputs)
+        return _restored, (type(self), msgspec.structs.asdict(cast(Value, self)), vars(self))
 
     def __replace__(self, **changes: Any) -> Self:
-        return _shown(type(self), msgspec.structs.asdict(cast(Value, self)) | changes, self._inputs)
+        return _restored(type(self), msgspec.structs.asdict(cast(Value, self)) | changes, vars(self))
 
     def __copy__(self) -> Self:
         return self.__replace__()
@@ -64,29 +83,30 @@ class _Shown:
         """Write files, each in the format of its extension: .html, .json, .md, .xml (JUnit) or .csv."""
         result, outputs = cast(others.Result, self), [Path(path) for path in paths]
         with _TURN:
-            check_outputs(outputs, list(self._inputs), formats.extensions("fit"))
+            check_outputs(outputs, list(self._inputs), formats.extensions(self._command))
             write_files({path: formats.FORMATS[path.suffix.lower()].render(result) for path in outputs})
 
     @property
     def passed(self) -> bool:
         """Whether every `require` rule holds."""
-        return all(each.passed for each in cast(plain.Report, self).requirements)
+        return all(each.passed for each in getattr(self, "requirements", ()))
 
     def __str__(self) -> str:
         from rich.console import Console
 
-        from regreport.render.layouts import document_of
         from regreport.render.terminal import text_of
 
-        return text_of(
-            document_of(cast(others.Result, self)), Console(width=80, force_jupyter=False, color_system=None)
-        )
+        return text_of(cast(others.Result, self), Console(width=80, force_jupyter=False, color_system=None))
+
+    def __repr__(self) -> str:
+        verdict = getattr(self, "verdict", None)
+        return f"<{type(self).__name__}{f': {verdict.headline}' if verdict else ''}>"
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles out of the notebook.
         with _TURN:
             page = html.escape(formats.html(cast(others.Result, self)))
-        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:720px;border:0;background:#fff"></iframe>'
+        return f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{page}" style="{_FRAME}"></iframe>'
 
 
 class Report(_Shown, plain.Report, frozen=True, dict=True):
@@ -104,18 +124,38 @@ class Report(_Shown, plain.Report, frozen=True, dict=True):
                 {part: {f: getattr(m, f) for f in fields} for part, m in parts.items() if m}, dtype=float
             ).T
         rows: Sequence[Value] = self.data.columns if name == "columns" else getattr(self, name)
-        frame = pd.DataFrame([msgspec.structs.asdict(row) for row in rows])
-        return frame.set_index(frame.columns[0]) if len(frame) else frame
+        return _frame(rows)
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Of the coefficients, under the errors in force. One that has no standard error has none."""
+        names, values = saved_covariance(self.model)
+        known = [c.name for c in self.coefficients if c.std_error is not None]
+        order = [c.name for c in self.coefficients]
+        return pd.DataFrame(values, names, names).reindex(known, columns=known).reindex(order, columns=order)
+
+    @property
+    def suspect_rows(self) -> pd.Index:
+        """For `frame.loc`: the labels in the index of the frame that was fitted. For a file, the rows' numbers."""
+        rows = self.sensitivity[-1].rows if self.sensitivity else ()
+        return vars(self).get("_suspects", pd.Index([int(row) if row.isdecimal() else row for row in rows]))
+
+    def monitor(self, data: Data, **options: Any) -> "Monitoring":
+        """How the model does on new rows, as `regreport predict` says. It takes `require` and the reading options."""
+        with _sources(data, self._inputs) as sources:
+            return _shown(Monitoring, predict(self, sources, _predict_options(options)), self._inputs)
 
     def predict(
         self, data: Data, interval: Literal["prediction", "mean"] = "prediction", **reading: Any
     ) -> pd.DataFrame:
-        """One row for each input row: prediction, lower, upper and note, or probability, class and note."""
+        """One row for each input row: the columns that `regreport predict` adds."""
         if interval not in ("prediction", "mean"):
             raise InputError(f'The interval is "prediction" or "mean", not {interval!r}.')
         parts: list[Any] = []
         with _sources(data, self._inputs) as sources:
-            predict(self, sources, parse_options(reading), interval, lambda *shown: pa.table(shown[-1]), parts.append)
+            predict(
+                self, sources, _predict_options(reading), interval, lambda *shown: pa.table(shown[-1]), parts.append
+            )
             frame = pa.concat_tables(parts).to_pandas()
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
 
@@ -130,17 +170,87 @@ class Groups(_Shown, others.Groups, frozen=True, dict=True):
         group = {each.name: each for each in self.groups}[name]
         if group.report is None:
             raise InputError(f"{name} was not fitted. {group.error}")
-        return _shown(Report, msgspec.structs.asdict(group.report), self._inputs)
+        return _with_suspects(_shown(Report, group.report, self._inputs), vars(self).get("_index"))
 
     def table(self) -> pd.DataFrame:
         """The estimates side by side, one column for each group."""
         return pd.DataFrame({each.name: self[each.name].table()["estimate"] for each in self.groups if each.report})
 
 
-def _shown(kind: type[S], fields: dict[str, Any], inputs: set[Path]) -> S:
+class Comparison(_Shown, others.Comparison, frozen=True, dict=True):
+    """Several methods on the same splits."""
+
+    _command = "compare"
+
+    def table(self) -> pd.DataFrame:
+        """Each method's held-out metrics, its gap to the best, and its size."""
+        metrics = _frame([each.metrics for each in self.methods], index=False)[list(self.methods[0].metrics.names)]
+        rest = _frame(self.methods).drop(columns=["metrics", "kept"])
+        return metrics.set_axis(rest.index).join(rest)
+
+
+class Inspection(_Shown, others.Inspection, frozen=True, dict=True):
+    """How a file is read."""
+
+    _command = "inspect"
+
+    def table(self) -> pd.DataFrame:
+        return _frame(self.data.columns)
+
+
+class Diff(_Shown, others.Diff, frozen=True, dict=True):
+    """What changed between two reports."""
+
+    _command = "diff"
+
+    def table(self, name: Literal["coefficients", "fit", "inputs", "checks"] = "coefficients") -> pd.DataFrame:
+        return _frame(getattr(self, name))
+
+    @property
+    def passed(self) -> bool:
+        return not self.drifted
+
+
+class Monitoring(_Shown, others.Monitoring, frozen=True, dict=True):
+    """A saved model on new rows."""
+
+    _command = "predict"
+
+    def table(self, name: Literal["inputs", "requirements"] = "inputs") -> pd.DataFrame:
+        return _frame(getattr(self, name))
+
+
+def _frame(rows: Sequence[Value], index: bool = True) -> pd.DataFrame:
+    frame = pd.DataFrame([msgspec.structs.asdict(row) for row in rows])
+    return frame.set_index(frame.columns[0]) if len(frame) and index else frame
+
+
+def _restored(kind: type[S], fields: dict[str, Any], state: dict[str, Any]) -> S:
     shown = kind(**fields)
-    vars(shown)["inputs"] = inputs
+    vars(shown).update(state)
     return shown
+
+
+def _shown(kind: type[S], result: Value, inputs: set[Path]) -> S:
+    return _restored(kind, msgspec.structs.asdict(result), {"_files": inputs})
+
+
+def _with_suspects(report: Report, index: pd.Index | None) -> Report:
+    if index is not None:
+        # A frame's first row is row 2.
+        vars(report)["_suspects"] = index[[row - 2 for row in report.suspect_rows]]
+    return report
+
+
+def _predict_options(given: dict[str, Any]) -> Options:
+    return _parsed(given, "predict", [name for name, option in all_options().items() if not option.predicts])
+
+
+def _parsed(given: dict[str, Any], command: str, unused: Collection[str]) -> Options:
+    options = parse_options(given)
+    for name in given_options(options).keys() & unused:
+        raise InputError(f'{command} has no use for the option "{name}".')
+    return options
 
 
 @contextmanager
@@ -157,9 +267,22 @@ def _sources(data: Data, inputs: set[Path]) -> Iterator[list[Source]]:
                 yield sources
 
 
-def _takes_options_of(_: Callable[P, Options]) -> Callable[[Callable[..., R]], Callable[Concatenate[Data, P], R]]:
-    """Lets type checkers and editors see the options, which are defined in one place."""
-    return lambda function: function
+def _takes_options_of(
+    _: Callable[P, Options], unused: Collection[str] = ()
+) -> Callable[[Callable[..., R]], Callable[Concatenate[Data, P], R]]:
+    """Lets type checkers, editors and help() see the options, which are defined in one place."""
+
+    def with_signature(function: Callable[..., R]) -> Callable[..., R]:
+        own = signature(function)
+        options = (
+            Parameter(name, Parameter.KEYWORD_ONLY, default=option.default, annotation=option.type)
+            for name, option in all_options().items()
+            if name not in unused
+        )
+        vars(function)["__signature__"] = own.replace(parameters=[*list(own.parameters.values())[:-1], *options])
+        return function
+
+    return with_signature
 
 
 @_takes_options_of(Options)
@@ -167,18 +290,53 @@ def fit(data: Data, **options: Any) -> Report | Groups:
     """Fit, check and validate a regression, as `regreport fit` does.
 
     `data` is a data frame, a path, a glob or a list of paths. The options are the command's long options with
-    underscores (`target`, `predictors`, `method`, `lambda_`, `exclude_rows`, ...). A frame's first row is row 2,
-    as if it stood under a header. With `by` the result is a `Groups`. Bad input raises `InputError`.
+    underscores. A frame's first row is row 2, as if it stood under a header. With `by` the result is a `Groups`.
+    Bad input raises `InputError`.
     """
-    parsed = parse_options(options)
-    check_fit(parsed)
-    inputs: set[Path] = set()
+    check_fit(parsed := parse_options(options))
+    inputs, index = set[Path](), data.index if isinstance(data, pd.DataFrame) else None
     with _sources(data, inputs) as sources:
         result = fitted(sources, parsed)
-    fields = msgspec.structs.asdict(result)
-    return _shown(Report, fields, inputs) if isinstance(result, plain.Report) else _shown(Groups, fields, inputs)
+    if isinstance(result, plain.Report):
+        return _with_suspects(_shown(Report, result, inputs), index)
+    groups = _shown(Groups, result, inputs)
+    vars(groups)["_index"] = index
+    return groups
+
+
+class _CompareOptions(Options, frozen=True, kw_only=True):
+    methods: Sequence[str] = ()
+    metric: str | None = None
+
+
+@_takes_options_of(_CompareOptions, NOT_COMPARED)
+def compare(data: Data, *, methods: Sequence[str] = (), metric: str | None = None, **options: Any) -> Comparison:
+    """Rank several methods on the same splits, as `regreport compare` does."""
+    check_target(parsed := _parsed(options, "compare", NOT_COMPARED))
+    inputs, asked = set[Path](), parse_methods([methods] if isinstance(methods, str) else methods)
+    with _sources(data, inputs) as sources:
+        return _shown(Comparison, compared(sources, parsed, asked, metric), inputs)
+
+
+@_takes_options_of(Options, NOT_INSPECTED)
+def inspect(data: Data, **options: Any) -> Inspection:
+    """How the data are read, and each column's role, as `regreport inspect` says."""
+    inputs, parsed = set[Path](), _parsed(options, "inspect", NOT_INSPECTED)
+    with _sources(data, inputs) as sources:
+        return _shown(Inspection, inspected(sources, parsed), inputs)
+
+
+def diff(old: Report | FilePath, new: Report | FilePath, *, alpha: float = 0.05) -> Diff:
+    """What changed between two reports or their JSON files, as `regreport diff` says."""
+    if not all(isinstance(each, Report | str | os.PathLike) for each in (old, new)):
+        raise InputError("diff takes two reports of one fit each, or the paths of their JSON files.")
+    first, second = (each if isinstance(each, Report) else load(each) for each in (old, new))
+    with np.errstate(all="ignore"):
+        return _shown(
+            Diff, differences(first, second, parse_options({"alpha": alpha}).alpha), first._inputs | second._inputs
+        )
 
 
 def load(path: FilePath) -> Report:
     """A report that was saved as JSON."""
-    return _shown(Report, msgspec.structs.asdict(load_report(Path(path))), {Path(path).resolve()})
+    return _shown(Report, load_report(Path(path)), {Path(path).resolve()})

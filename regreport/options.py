@@ -55,6 +55,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     alpha: Annotated[float, Help("Inference", "Significance level; 0.05 gives 95% intervals.", "P")] = 0.05
     se: Annotated[Literal["auto", "classical", "hc1", "hc3", "hac"], Help("Inference", "Standard errors.")] = "auto"
     cluster: Annotated[str | None, Help("Inference", "A column that groups related rows.", "COL")] = None
+    means: Annotated[Names, Help("Inference", "Categories to give adjusted means and Tukey tests for.", "A,B")] = ()
 
     split: Annotated[str | None, Help("Validation", "Train/test or train/validation/test shares.", "60/20/20")] = None
     repeats: Annotated[int, Help("Validation", "Draw the split or the folds this many times.", "N")] = 1
@@ -81,6 +82,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     exclude_rows: Annotated[Sequence[int | str], Help("Reading", "Spreadsheet rows to leave out.", "82,223")] = ()
 
     title: Annotated[str | None, Help("Output", "The report's title.", "TEXT")] = None
+    label: Annotated[Names, Help("Output", 'A name and unit, such as "KM=Mileage (km)".', "COL=TEXT")] = ()
     no_row_data: Annotated[bool, Help("Output", "Leave out every single row's values and points.")] = False
     require: Annotated[Names, Help("CI", 'Exit 1 unless it holds, such as "adj_r2 >= 0.85".', "RULE")] = ()
     by: Annotated[str | None, Help("CI", "Fit each group of this column.", "COL")] = None
@@ -102,6 +104,12 @@ class Option:
         return "--" + self.name.rstrip("_").replace("_", "-")
 
     @property
+    def predicts(self) -> bool:
+        """Whether it bears on scoring new rows with a saved model."""
+        reads = self.help.group == "Reading" and self.name not in ("categorical", "numeric", "exclude_rows")
+        return reads or self.name in ("require", "title")
+
+    @property
     def repeatable(self) -> bool:
         return bool(self.default == ())
 
@@ -110,6 +118,14 @@ class Option:
 def all_options() -> dict[str, Option]:
     hints, defaults = get_type_hints(Options, include_extras=True), Options()
     return {name: Option(name, get_args(h)[0], getattr(defaults, name), get_args(h)[1]) for name, h in hints.items()}
+
+
+NOT_COMPARED = ("method", "se", "means", "label", "require", "by")
+NOT_INSPECTED = tuple(
+    name
+    for name, option in all_options().items()
+    if option.help.group not in ("Reading", "Scale") or name == "exclude_rows"
+)
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
@@ -132,7 +148,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
 
 
 def _converted(option: Option, value: Any) -> Any:
-    if isinstance(value, Mapping) and option.name in ("reference", "order"):
+    if isinstance(value, Mapping) and option.name in ("reference", "order", "label"):
         parts = {column: given if isinstance(given, list | tuple) else [given] for column, given in value.items()}
         value = [f"{column}={','.join(map(str, levels))}" for column, levels in parts.items()]
     if option.repeatable:
@@ -204,6 +220,7 @@ def _rules(a: Options) -> list[tuple[object, str]]:
         (a.period and not a.window, "--period is the unit of --window, which is not given."),
         (a.cluster and a.se in ("hc3", "hac"), f"--cluster sets the standard errors itself. Leave out --se {a.se}."),
         (any("=" not in pair for pair in a.reference), "--reference takes COLUMN=LEVEL."),
+        (any("=" not in pair for pair in a.label), "--label takes COLUMN=TEXT."),
         (any("=" not in pair for pair in a.order), "--order takes COLUMN=LOWEST,NEXT,HIGHEST."),
     ]
 

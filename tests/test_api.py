@@ -112,4 +112,4 @@ def test_reading_and_drawing_warn_of_nothing(tmp_path):
     frame.to_excel(tmp_path / "book.xlsx", index=False)
     with warnings.catch_warnings(record=True, action="always") as caught:
         page = regreport.fit(tmp_path / "book.xlsx", target="임대료")._repr_html_()
-    assert "동쪽]&lt;/text" in page and [str(each.message) for each in caught] == []
+    assert "동쪽&lt;/text" in page and [str(each.message) for each in caught] == []

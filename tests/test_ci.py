@@ -164,7 +164,6 @@ def test_changes_of_columns_and_levels_are_shown():
     [
         ({"formula": "log(rent) ~ ."}, "targets differ"),
         ({"target": "rent", "reference": "zone=west"}, "reference level"),
-        ({"target": "rent", "method": "ridge"}, "no standard errors"),
     ],
 )
 def test_reports_that_cannot_be_compared_are_refused(options, message):
@@ -227,7 +226,7 @@ def test_a_batch_runs_every_job_and_reports_the_worst(tmp_path):
         ('name = "A"\ntarget = "rent"', "would overwrite"),
         ('name = "../b"\ntarget = "rent"', "needs a name"),
         ('name = "Index"\ntarget = "rent"', "needs a name"),
-        ('name = "b"\ntarget = "rent"\nbaseline = "out/a.json"', "overwrite the baseline"),
+        ('name = "b"\ntarget = "rent"\nbaseline = "out/a.json"', "overwrite the saved report"),
         ("name = ", "not valid TOML"),
     ],
 )

@@ -102,7 +102,7 @@ def test_predictions_and_the_confusion_table_agree():
     assert found.iloc[:, :3].sum(axis=1).to_numpy() == approx(1)
     table = pd.crosstab(RATED.y, found["class"]).reindex(index=report.model.classes, columns=report.model.classes)
     assert report.validation.train.confusion_table == tuple(map(tuple, table.fillna(0).to_numpy()))
-    assert "Predicted mid" in str(report)
+    assert "Predicted mid" in report._repr_html_()
 
 
 @pytest.mark.parametrize(

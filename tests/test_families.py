@@ -72,7 +72,7 @@ OWN_WORDS = {
 def test_each_view_says_what_is_true_of_the_family_and_no_more(tmp_path, family):
     report = regreport.fit(PATH, **USUAL[family] | {"se": None})
     report.save(*(paths := [tmp_path / f"report.{end}" for end in ("html", "md", "csv", "xml")]))
-    page = re.sub(r"<style>.*?</style>|<[^>]+>", " ", paths[0].read_text(), flags=re.DOTALL)
+    page = re.sub(r"<(style|script).*?</\1>|<[^>]+>", " ", paths[0].read_text(), flags=re.DOTALL)
     assert {words for words in OWN_WORDS if re.search(words, page)} == {
         w for w, own in OWN_WORDS.items() if family in own
     }

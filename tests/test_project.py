@@ -60,7 +60,7 @@ def test_every_json_key_is_in_the_manual(corolla):
     def keys(value):
         if isinstance(value, dict):
             yield from value
-            value = [inner for key, inner in value.items() if key not in ("plots", "predictor", "tests")]
+            value = [inner for key, inner in value.items() if key not in ("plots", "predictor", "tests", "shares")]
         yield from (key for inner in value for key in keys(inner)) if isinstance(value, list | tuple) else ()
 
     assert {

@@ -33,6 +33,6 @@ def test_a_saved_report_opens_whole_and_can_be_shown(tmp_path, path):
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 @pytest.mark.parametrize("interval", ["prediction", "mean"])
 def test_a_saved_model_predicts_what_it_did(path, interval):
-    found = regreport.load(path).predict(NEW_ROWS, interval).drop(columns="note")
+    found = regreport.load(path).predict(NEW_ROWS, interval).drop(columns=["note", "residual"])
     given = pd.read_csv(path.with_name("predictions.csv")).query("model == @path.stem and interval == @interval")
     pd.testing.assert_frame_equal(found, given[found.columns].reset_index(drop=True), check_dtype=False, rtol=1e-12)

@@ -1,6 +1,7 @@
 """The numbers of one run: validate the method, fit the final model, and gather the evidence on it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from regreport.design.dependence import Dependence
 from regreport.design.rows import ModelRows, model_rows
 from regreport.design.specification import Specification, specify
 from regreport.engine.summaries import Array
-from regreport.engine.table import Table
+from regreport.engine.table import Block, Table
 from regreport.engine.triangle import upper_factor
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD
@@ -33,7 +34,7 @@ from regreport.inference.resistant import MEstimate, as_fit
 from regreport.options import Options
 from regreport.progress import announce
 from regreport.results.report import Validation
-from regreport.validation.left_out import left_out_validation
+from regreport.validation.left_out import LeftOut, left_out_validation
 from regreport.validation.methods import is_forward, splits_for, training_frame, validated
 from regreport.validation.splits import PIECES, TEST
 from regreport.validation.tuning import Tuned
@@ -49,6 +50,8 @@ class Analysis:
     evidence: Evidence | None
     validation: Validation
     tuned: Tuned | None = None
+    # A sample of the held-out rows, if there were splits.
+    split_rows: Block | None = None
     test_rows: Design | None = None
     leaks: tuple[str, ...] = ()
     splits_converged: bool = True
@@ -59,6 +62,13 @@ class Analysis:
     @property
     def converged(self) -> bool:
         return self.reported[0].converged and (not self.tuned or self.tuned.converged)
+
+    @cached_property
+    def held_out(self) -> Block | None:
+        """A sample of the held-out rows with their predictions. A model of classes has none."""
+        if self.tuned or not self.evidence:
+            return self.split_rows
+        return LeftOut.of(self.frame, self.evidence.fit).sample(self.evidence.rows)
 
     @property
     def tested(self) -> Evidence | None:
@@ -120,7 +130,7 @@ def _analysis(frame: ModelFrame, rows: ModelRows, plain: Fit | None) -> Analysis
     frame, test_rows = _fit_for_method(training_frame(frame, scheme)), None
     if scheme.single and (split := scheme.partitions[0].splits[0]).has(TEST):
         test_rows = Design(scheme.partitions[0].rows(split.roles == TEST), frame.encoding)
-    trainer, tuned, validation, converged = validated(frame, scheme)
+    trainer, tuned, validation, split_rows, converged = validated(frame, scheme)
     kept = _restricted(frame, trainer, tuned.terms)
     fit, resistant, aside = Fit.of(kept) if has_rows_to_spare(kept) else None, None, np.zeros(0, np.int64)
     if fit and frame.traits.resists:
@@ -136,6 +146,7 @@ def _analysis(frame: ModelFrame, rows: ModelRows, plain: Fit | None) -> Analysis
         set_aside=tuple(aside.tolist()),
         validation=validation,
         tuned=tuned,
+        split_rows=split_rows,
         test_rows=test_rows,
         leaks=scheme.leaks,
         splits_converged=converged,

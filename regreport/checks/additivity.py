@@ -14,6 +14,7 @@ from regreport.wording import count, p_clause, percent
 class Additivity(Check):
     id = "additivity"
     harms = "estimates"
+    worry = "one predictor's link depends on another, which the model ignores"
 
     def title(self, family: Family) -> str:
         return "Additivity"

@@ -40,6 +40,8 @@ class Check(ABC):
     id: ClassVar[str]
     # What a failure puts at risk.
     harms: ClassVar[Literal["estimates", "precision", "p-values", "prediction intervals", "probabilities"]]
+    # What it has found, for a reader with no statistics.
+    worry: ClassVar[str]
     needs_residuals: ClassVar[bool] = True
     # It has `robust_errors` of its own.
     chooses_errors: ClassVar[bool] = False

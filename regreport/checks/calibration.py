@@ -41,6 +41,7 @@ def binned(evidence: Evidence, bins: int) -> Bins:
 class Calibration(Check):
     id = "calibration"
     harms = "probabilities"
+    worry = "its chances do not come true as often as they say"
 
     def title(self, family: Family) -> str:
         return "Calibration"

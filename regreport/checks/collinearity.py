@@ -68,6 +68,7 @@ def _blurs(evidence: Evidence, found: list[Overlap]) -> bool:
 class Collinearity(Check):
     id = "collinearity"
     harms = "precision"
+    worry = "some predictors overlap too much to be told apart"
     needs_residuals = False
 
     def title(self, family: Family) -> str:

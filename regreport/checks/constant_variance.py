@@ -47,6 +47,7 @@ def _tests(sums: Products, fit: Fit) -> tuple[dict[str, Test], float, bool]:
 class ConstantVariance(Check):
     id = "constant_variance"
     harms = "p-values"
+    worry = "its errors are uneven, so it may seem surer than it is"
     chooses_errors = True
 
     def title(self, family: Family) -> str:

@@ -17,6 +17,7 @@ from regreport.wording import number, p_clause
 class Dispersion(Check):
     id = "dispersion"
     harms = "p-values"
+    worry = "the counts vary by more or less than it assumes"
     chooses_errors = True
 
     def title(self, family: Family) -> str:

@@ -15,6 +15,7 @@ from regreport.wording import count, number
 class Events(Check):
     id = "events"
     harms = "estimates"
+    worry = "there are too few cases of the rarest outcome"
     needs_residuals = False
 
     def title(self, family: Family) -> str:

@@ -82,6 +82,7 @@ Sums = tuple[float, Neighbours[Any]]
 class Independence(Check):
     id = "independence"
     harms = "p-values"
+    worry = "the rows are related, so it may seem surer than it is"
 
     def title(self, family: Family) -> str:
         return "Independent errors" if family.predicts == "number" else "Independent rows"

@@ -20,6 +20,7 @@ from regreport.wording import listed, number
 class Influence(Check):
     id = "influence"
     harms = "estimates"
+    worry = "a few rows have a large say"
 
     def title(self, family: Family) -> str:
         return "Influential rows"

@@ -99,6 +99,7 @@ def others_remain(evidence: Evidence, names: Sequence[str]) -> bool:
 class Leakage(Check):
     id = "leakage"
     harms = "estimates"
+    worry = "a predictor gives the answer away"
     needs_residuals = False
 
     def title(self, family: Family) -> str:

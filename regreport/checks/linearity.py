@@ -135,6 +135,7 @@ def _gains(evidence: Evidence) -> dict[int, tuple[float, int]]:
 class Linearity(Check):
     id = "linearity"
     harms = "estimates"
+    worry = "some links curve where the model draws them straight"
 
     # The places of the curvable columns among the dense ones, and their spreads.
     positions: Array

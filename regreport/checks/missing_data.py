@@ -42,6 +42,7 @@ class _Comparison:
 class MissingData(Check):
     id = "missing_data"
     harms = "estimates"
+    worry = "the rows left out for gaps may differ from the rest"
     needs_residuals = False
 
     def title(self, family: Family) -> str:

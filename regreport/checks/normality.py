@@ -23,6 +23,7 @@ SHAPIRO_ROWS = 5000
 class Normality(Check):
     id = "normality"
     harms = "prediction intervals"
+    worry = "some of its errors are unusually large or lopsided"
 
     def title(self, family: Family) -> str:
         return "Normal errors"

@@ -15,6 +15,7 @@ _FEWEST_ROWS, _MOST_PARAMETERS = 10, 1000
 class ProportionalOdds(Check):
     id = "proportional_odds"
     harms = "estimates"
+    worry = "a link differs between the low and the high end of the scale"
     failure = "Some odds ratios differ from one step of the scale to the next, so the single ones are only averages."
 
     def title(self, family: Family) -> str:

@@ -17,6 +17,7 @@ _MOST_TERMS_SEARCHED = 60
 class Separation(Check):
     id = "separation"
     harms = "estimates"
+    worry = "some predictors settle the outcome outright, so their sizes cannot be known"
     needs_residuals = False
 
     def title(self, family: Family) -> str:

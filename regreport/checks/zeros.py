@@ -25,6 +25,7 @@ _MOST_BARS = 30
 class Zeros(Check):
     id = "zeros"
     harms = "prediction intervals"
+    worry = "it gets the number of zeros wrong"
 
     def title(self, family: Family) -> str:
         return "Zeros"

@@ -12,15 +12,19 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from regreport import progress
 from regreport.commands.diff import diff
 from regreport.commands.fit import fit
 from regreport.commands.jobs import JobSpec
+from regreport.commands.predict import predict
 from regreport.engine.blocks import CORES
 from regreport.errors import InputError
 from regreport.files import check_outputs, load_report, same_file, write_files
 from regreport.reading.sources import find_files, opened_sources
 from regreport.render import formats
+from regreport.render.document import Link
 from regreport.render.junit import drift_requirement, to_junit
 from regreport.results.base import FORMAT_VERSION, Verdict
 from regreport.results.codec import to_json
@@ -36,10 +40,10 @@ def run_batch(jobs: Sequence[JobSpec], folder: Path, title: str) -> Batch:
     outputs = [folder / f"{job.name}{suffix}" for job in jobs for suffix in _SUFFIXES] + [
         folder / f for f in _OWN_FILES
     ]
-    for baseline in filter(None, (job.baseline for job in jobs)):
+    for baseline in filter(None, (job.baseline or job.model for job in jobs)):
         if same_file(baseline.parent, folder) and any(same_file(baseline, output) for output in outputs):
             raise InputError(
-                f"This batch would overwrite the baseline {quoted(baseline.name)}. Keep a copy outside --out-dir."
+                f"This batch would overwrite the saved report {quoted(baseline.name)}. Keep a copy outside --out-dir."
             )
     check_outputs(outputs, list({path for job in jobs for path in job.data}), (".html", ".json", ".md", ".xml"))
     # If the run is cut short, no board from an earlier one should be taken for its result.
@@ -117,17 +121,19 @@ def _run_job(job: JobSpec, folder: Path) -> Job:
 def _reported(job: JobSpec, folder: Path) -> Job:
     baseline = load_report(job.baseline) if job.baseline else None
     with opened_sources(find_files(job.data)) as sources:
-        result = fit(sources, job.options)
-    contents, requirements = [formats.html(result), to_json(result)], result.requirements
+        result = predict(load_report(job.model), sources, job.options) if job.model else fit(sources, job.options)
+    page, data, drift_page = (job.name + suffix for suffix in _SUFFIXES)
+    files, links = {data: to_json(result)}, [Link("All reports", _OWN_FILES[0])]
     if baseline and isinstance(result, Report):
         changes = diff(baseline, result, job.options.alpha, gate=True)
-        contents, requirements = [*contents, formats.html(changes)], (*requirements, drift_requirement(changes))
-    files = {f"{job.name}{suffix}": content for suffix, content in zip(_SUFFIXES, contents, strict=False)}
+        files[drift_page] = formats.html(changes, [*links, Link("The report", page)])
+        result = msgspec.structs.replace(result, requirements=(*result.requirements, drift_requirement(changes)))
+        links.append(Link("What changed", drift_page))
+    files[page] = formats.html(result, links)
     write_files({folder / name: content for name, content in files.items()})
-    pages = tuple(name for name in files if name.endswith(".html"))
-    return Job(
-        job.name, int(not all(each.passed for each in requirements)), result.verdict.headline, pages, requirements
-    )
+    pages, verdict = tuple(name for name in (page, drift_page) if name in files), result.verdict
+    broken = not all(each.passed for each in result.requirements)
+    return Job(job.name, int(broken), verdict.headline, pages, result.requirements, verdict.status)
 
 
 def _verdict(jobs: Sequence[Job]) -> Verdict:

@@ -12,14 +12,21 @@ from regreport.files import check_outputs, load_report, made_folder, whole_file
 from regreport.options import Options
 from regreport.reading.sources import Source, find_files, opened_sources
 from regreport.render import formats
-from regreport.render.common import metrics_table
-from regreport.render.document import Findings, Item, Paragraph
-from regreport.results.base import Finding
-from regreport.wording import count, spelt_out
+from regreport.render.document import Paragraph
+from regreport.render.watch_layouts import monitoring_items
+from regreport.wording import spelt_out
 
 __all__ = ["Delivery", "batch", "compare", "demo", "diff", "fit", "inspect", "predict"]
 
 DEMO_PREDICTORS = "Age_08_04,KM,Fuel_Type,HP,Met_Color,Automatic,CC,Doors,Quarterly_Tax,Weight"
+DEMO_LABELS = (
+    "Price=Price (€)",
+    "Age_08_04=Age (months)",
+    "KM=Mileage (km)",
+    "Fuel_Type=Fuel",
+    "Weight=Weight (kg)",
+    "Quarterly_Tax=Road tax (€)",
+)
 
 
 @contextmanager
@@ -79,25 +86,27 @@ def predict(
     data: Sequence[str],
     options: Options,
     interval: Literal["prediction", "mean"],
-    output: Path | None,
-    quiet: bool,
-) -> None:
+    delivery: Delivery,
+) -> int:
+    from regreport.commands.gates import MONITORED, parse_rules
+
+    parse_rules(options.require, MONITORED)
     report, paths = load_report(saved), find_files(data)
-    check_outputs([output] if output else [], [saved, *_inputs(paths)], [".csv"])
+    check_outputs(delivery.files, [saved, *_inputs(paths)], [".csv", *formats.extensions("predict")])
+    tables = [path for path in delivery.files if path.suffix.lower() == ".csv"]
     from regreport.commands import predict as command
     from regreport.render.predictions import csv_block
 
     with ExitStack() as stack:
-        sources = stack.enter_context(_working_on(paths, quiet or not output))
-        emit = (stack.enter_context(whole_file(output)) if output else sys.stdout.buffer).write
-        done = command.predict(report, sources, options, interval, csv_block, emit)
-    flagged = f", {done.flagged:,} of them with a note" if done.flagged else ""
-    items: list[Item] = [Findings([Finding("warn", note.text) for note in done.notes])]
-    items.append(Paragraph(f"Scored {count(done.rows, 'row')}{flagged}."))
-    if done.metrics:
-        items.append(metrics_table([(f"Known {done.predicted}", done.metrics)]))
-    if not quiet:
-        tell(items, sys.stderr)
+        streams = [stack.enter_context(whole_file(path)) for path in tables] if delivery.files else [sys.stdout.buffer]
+        with _working_on(paths, delivery.quiet or not delivery.files) as sources:
+            shape = csv_block if streams else None
+            result = command.predict(report, sources, options, interval, shape, lambda b: [s.write(b) for s in streams])
+        # Standard output may hold the rows, so the account of them goes beside the errors.
+        if not delivery.quiet:
+            tell(monitoring_items(result), sys.stderr)
+        deliver(result, Delivery([path for path in delivery.files if path not in tables], "text", quiet=True))
+    return int(not all(requirement.passed for requirement in result.requirements))
 
 
 def batch(jobs_file: Path, folder: Path, delivery: Delivery) -> int:
@@ -125,6 +134,7 @@ def diff(old: Path, new: Path, alpha: float, fail_on_drift: bool, delivery: Deli
 
 
 def demo(delivery: Delivery) -> None:
-    options = Options(target="Price", predictors=(DEMO_PREDICTORS,), title="What goes with a used Corolla's price")
+    title = "What goes with a used Corolla's price"
+    options = Options(target="Price", predictors=(DEMO_PREDICTORS,), title=title, label=DEMO_LABELS)
     with as_file(files("regreport.sample_data") / "toyota_corolla.csv") as path:
         fit([str(path)], options, delivery)

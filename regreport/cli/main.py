@@ -15,7 +15,15 @@ from regreport import __version__
 from regreport.cli.parameters import GroupedHelp, with_options
 from regreport.cli.streams import ReaderLeft, guard_streams
 from regreport.errors import InputError
-from regreport.options import check_fit, check_target, parse_methods, parse_options
+from regreport.options import (
+    NOT_COMPARED,
+    NOT_INSPECTED,
+    all_options,
+    check_fit,
+    check_target,
+    parse_methods,
+    parse_options,
+)
 from regreport.wording import visible
 
 app = typer.Typer(
@@ -36,6 +44,7 @@ Outputs = Annotated[
 ]
 Shown = Annotated[Literal["text", "json", "markdown"], typer.Option("--format", help="What goes to standard output.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors, broken rules and any --format.")]
+Full = Annotated[bool, typer.Option("--full", help="Print every table and check, and not the short report.")]
 Plots = Annotated[Path | None, typer.Option("--plots", metavar="DIR", help="Save each figure there, as SVG and PNG.")]
 _ANALYSIS = ("Model", "Method", "Inference", "Validation", "Reading", "Output", "Scale")
 
@@ -58,17 +67,23 @@ def regreport(
 @app.command(cls=GroupedHelp, epilog="Example: regreport fit cars.csv -y Price -o report.html")
 @with_options(*_ANALYSIS, "CI")
 def fit(
-    data: Data, output: Outputs = None, format: Shown = "text", plots: Plots = None, quiet: Quiet = False, **given: Any
+    data: Data,
+    output: Outputs = None,
+    format: Shown = "text",
+    plots: Plots = None,
+    full: Full = False,
+    quiet: Quiet = False,
+    **given: Any,
 ) -> None:
     """Fit a regression, check it and report."""
     check_fit(options := parse_options(given))
     from regreport.cli import commands
 
-    raise typer.Exit(commands.fit(data, options, commands.Delivery(output or [], format, quiet, plots)))
+    raise typer.Exit(commands.fit(data, options, commands.Delivery(output or [], format, quiet, plots, full)))
 
 
 @app.command(cls=GroupedHelp, epilog="Example: regreport inspect cars.csv")
-@with_options("Reading", "Scale", but=("exclude_rows",))
+@with_options("Reading", "Scale", but=NOT_INSPECTED)
 def inspect(data: Data, output: Outputs = None, format: Shown = "text", quiet: Quiet = False, **given: Any) -> None:
     """Show how a file is read, and each column's role."""
     options = parse_options(given)
@@ -78,7 +93,7 @@ def inspect(data: Data, output: Outputs = None, format: Shown = "text", quiet: Q
 
 
 @app.command(cls=GroupedHelp, epilog="Example: regreport compare cars.csv -y Price --methods plain,stepwise,lasso")
-@with_options(*_ANALYSIS, but=("method", "se"))
+@with_options(*_ANALYSIS, but=NOT_COMPARED)
 def compare(
     data: Data,
     methods: Annotated[
@@ -106,22 +121,30 @@ def compare(
 
 
 @app.command(cls=GroupedHelp, epilog="Example: regreport predict report.json new_cars.csv -o priced.csv")
-@with_options("Reading", but=("categorical", "numeric", "exclude_rows"))
+@with_options("Reading", "Output", "CI", but=[name for name, option in all_options().items() if not option.predicts])
 def predict(
     report: Annotated[Path, typer.Argument(metavar="REPORT.json", help="A report saved by fit.")],
     data: Data,
     interval: Annotated[
         Literal["prediction", "mean"], typer.Option(help="For a new row's value, or for its mean.")
     ] = "prediction",
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the CSV here.")] = None,
+    output: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The rows as .csv, or how the model did as .html, .json, .md or .xml. Repeatable.",
+        ),
+    ] = None,
     quiet: Quiet = False,
     **given: Any,
 ) -> None:
-    """Score new rows with a saved report's model."""
+    """Score new rows with a saved report's model, and say how it did."""
     options = parse_options(given)
     from regreport.cli import commands
 
-    commands.predict(report, data, options, interval, output, quiet)
+    raise typer.Exit(commands.predict(report, data, options, interval, commands.Delivery(output or [], "text", quiet)))
 
 
 @app.command(epilog="Example: regreport batch jobs.toml --out-dir reports")
@@ -157,11 +180,11 @@ def diff(
 
 
 @app.command(epilog="Example: regreport demo -o corolla.html")
-def demo(output: Outputs = None, format: Shown = "text", quiet: Quiet = False) -> None:
+def demo(output: Outputs = None, format: Shown = "text", full: Full = False, quiet: Quiet = False) -> None:
     """Report on used Toyota Corollas, and write corolla-report.html."""
     from regreport.cli import commands
 
-    commands.demo(commands.Delivery(output or [Path("corolla-report.html")], format, quiet))
+    commands.demo(commands.Delivery(output or [Path("corolla-report.html")], format, quiet, full=full))
 
 
 def run(arguments: list[str] | None = None) -> int:

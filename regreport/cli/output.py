@@ -13,11 +13,11 @@ from regreport import progress
 from regreport.cli.streams import ReaderLeft
 from regreport.files import write_files
 from regreport.render import formats
-from regreport.render.common import shown_actual
+from regreport.render.common import broken_rules
 from regreport.render.document import Findings, Item, Paragraph
 from regreport.render.layouts import document_of
 from regreport.results.base import Finding
-from regreport.results.others import Batch, Diff, Groups, Result
+from regreport.results.others import Batch, Diff, Groups, Monitoring, Result
 from regreport.results.report import Report
 
 _SECONDS_BEFORE_PROGRESS = 1.5
@@ -29,6 +29,7 @@ class Delivery:
     shown: Literal["text", "json", "markdown"]
     quiet: bool
     plots: Path | None = None
+    full: bool = False
 
 
 def deliver(result: Result, delivery: Delivery) -> None:
@@ -59,7 +60,7 @@ def _shown(result: Result, delivery: Delivery) -> str:
         return ""
     from regreport.render.terminal import text_of
 
-    return text_of(document_of(result), _console(sys.stdout))
+    return text_of(result, _console(sys.stdout), delivery.full)
 
 
 def _failures(result: Result) -> list[str]:
@@ -67,17 +68,11 @@ def _failures(result: Result) -> list[str]:
         return [
             f"{job.name}: {text}"
             for job in result.jobs
-            for text in ([job.headline] if job.exit_code > 1 else _broken(job))
+            for text in ([job.headline] if job.exit_code > 1 else broken_rules(job.requirements))
         ]
     if isinstance(result, Diff):
         return [result.verdict.headline] * result.drifted
-    return _broken(result) if isinstance(result, Report | Groups) else []
-
-
-def _broken(holder: Any) -> list[str]:
-    return [
-        f"{each.rule} does not hold (actual: {shown_actual(each)})." for each in holder.requirements if not each.passed
-    ]
+    return broken_rules(result.requirements) if isinstance(result, Report | Groups | Monitoring) else []
 
 
 def _console(stream: IO[str]) -> Any:

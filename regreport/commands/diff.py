@@ -1,22 +1,25 @@
 """What changed between two reports, and whether it is more than sampling noise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 from scipy import special
 
+from regreport.commands.loading import saved_encoding
 from regreport.errors import InputError
+from regreport.explain.monitoring import shift_clause, shift_findings
+from regreport.inference.shift import shifts
 from regreport.results.base import FORMAT_VERSION, Finding, Note, Verdict
 from regreport.results.codec import as_read_back
 from regreport.results.model import Variable
-from regreport.results.others import Diff, Shift, StatusChange
+from regreport.results.others import Diff, Fitted, InputShift, Shift, StatusChange
 from regreport.results.report import METRIC_LABELS, Coefficient, Report
 from regreport.wording import count, exact, listed, number, p_clause, quoted
 
 TYPICAL = "Typical prediction"
-HELD_OUT_MAE = "Held-out MAE"
+HELD_OUT = "Held-out"
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,11 @@ class _Estimate:
 def diff(old: Report, new: Report, alpha: float = 0.05, gate: bool = False) -> Diff:
     """`gate` refuses reports that cannot be tested, so that a gate never passes for want of evidence."""
     _check_comparable(old, new)
-    if gate and not (old.model.se and new.model.se):
-        method = new.model.method if old.model.se else old.model.method
-        raise InputError(f"A {method} fit has no standard errors, so its drift cannot be told from noise.")
     pairs = _paired_coefficients(old, new)
     overall = dict(_overall(old, new))
     family = sum(a.error is not None and b.error is not None for a, b in (*pairs.values(), *overall.values()))
+    if gate and not family:
+        raise InputError("These reports have no figure with a standard error, so drift cannot be told from noise.")
     coefficients, fit = (
         [_shift(name, *pair, family, alpha) for name, pair in each.items()] for each in (pairs, overall)
     )
@@ -43,17 +45,21 @@ def diff(old: Report, new: Report, alpha: float = 0.05, gate: bool = False) -> D
         StatusChange(title, statuses[0].get(title), statuses[1].get(title)) for title in statuses[0] | statuses[1]
     )
     columns, drifted = tuple(_column_changes(old, new)), [shift for shift in (*coefficients, *fit) if shift.drifted]
+    inputs = shifts(old.distributions, new.distributions, alpha)
     result = Diff(
         format_version=FORMAT_VERSION,
         kind="diff",
         title=f"What changed in the model of {new.model.target}",
-        verdict=_verdict(drifted, family, checks, columns),
+        verdict=_verdict(drifted, family, checks, columns, inputs),
         drifted=bool(drifted),
         coefficients=tuple(coefficients),
         fit=tuple(fit),
         checks=checks,
         columns=columns,
         notes=tuple(_notes(old, new, family, alpha)),
+        old=Fitted.of(old),
+        new=Fitted.of(new),
+        inputs=inputs,
     )
     return as_read_back(result)
 
@@ -133,17 +139,17 @@ def _term_columns(report: Report) -> dict[str, set[str]]:
 
 def _overall(old: Report, new: Report) -> Iterator[tuple[str, tuple[_Estimate, _Estimate]]]:
     a, b = old.model.predictor, new.model.predictor
-    if (a.variables, a.terms) == (b.variables, b.terms) and len(a.means) == len(b.weights) and not new.model.classes:
-        # The intercept is far from the data, and so a poor guide to a shift in the overall level.
+    # The intercept is far from the data, and so a poor guide to a shift in the overall level.
+    if not new.model.classes and not (old.model.se and new.model.se):
+        yield TYPICAL, _untested_predictions(old, new)
+    elif not new.model.classes and (a.variables, a.terms) == (b.variables, b.terms):
         yield TYPICAL, (_prediction(old, a.means), _prediction(new, a.means))
-    held = [report.validation.held_out for report in (old, new)]
+    # Where the coefficients have no test, the held-out error has more to carry.
+    untested = not (old.model.se and new.model.se)
     # One model may be scored on a transformed target, and the other in the target's own units.
     for metric in new.validation.train.names if (a.bias is None) == (b.bias is None) else ():
-        pair = [
-            _held_out_mae(r) if metric == "mae" else _Estimate(getattr(h, metric, None))
-            for r, h in zip((old, new), held, strict=True)
-        ]
-        yield f"Held-out {METRIC_LABELS[metric]}", (pair[0], pair[1])
+        pair = _held_out(old, metric, untested), _held_out(new, metric, untested)
+        yield f"{HELD_OUT} {METRIC_LABELS[metric]}", pair
     for name, field in (
         ("R²", "r2"),
         ("McFadden's R²", "mcfadden_r2"),
@@ -170,15 +176,30 @@ def _prediction(report: Report, row: tuple[float, ...]) -> _Estimate:
     return _Estimate(value, float(here * widening), predictor.df or np.inf)
 
 
-def _held_out_mae(report: Report) -> _Estimate:
+def _untested_predictions(old: Report, new: Report) -> tuple[_Estimate, _Estimate]:
+    """With no covariance, half of what the new model must extrapolate counts as its error."""
+    a, b = old.model.predictor, new.model.predictor
+    means = dict(zip(saved_encoding(old.model).names, a.means, strict=False))
+    row = np.array([means.get(name, own) for name, own in zip(saved_encoding(new.model).names, b.means, strict=False)])
+    before, after = (float(np.subtract(x, p.centre) @ p.weights) for x, p in ((a.means, a), (row, b)))
+    if a.mean_error is None or b.mean_error is None or _relearnt(old, new):
+        return _Estimate(before), _Estimate(after)
+    stretch = np.abs((row - b.means) * b.weights).sum() / 2
+    return _Estimate(before, a.mean_error, old.fit.n - 1), _Estimate(
+        after, np.hypot(b.mean_error, stretch), new.fit.n - 1
+    )
+
+
+def _held_out(report: Report, metric: str, untested: bool) -> _Estimate:
     """Tested only on independent, unweighted rows, where its standard error is known."""
-    held, model = report.validation.held_out, report.model
-    if not held or held.mae is None or held.mse is None:
-        return _Estimate(None)
-    rows = min(held.n, report.data.rows_used)
-    if model.se in ("cluster", "hac") or model.weights or not report.fit.sigma or rows < 10:
-        return _Estimate(held.mae)
-    return _Estimate(held.mae, np.sqrt(max(held.mse - held.mae**2, 0) / rows), rows - 1)
+    validation, model = report.validation, report.model
+    held, value = validation.held_out, getattr(validation.held_out, metric, None)
+    rows = min(held.n, report.data.rows_used) if held else 0
+    if not held or value is None or model.se == "hac" or model.cluster or model.weights or rows < 10:
+        return _Estimate(value)
+    if metric == "mae" and held.mse is not None and held.main == "rmse":
+        return _Estimate(value, np.sqrt(max(held.mse - value**2, 0) / rows) or None, rows - 1)
+    return _Estimate(value, validation.loss_std_error if untested and metric == held.main else None, rows - 1)
 
 
 def _shift(name: str, old: _Estimate, new: _Estimate, family: int, alpha: float) -> Shift:
@@ -190,7 +211,7 @@ def _shift(name: str, old: _Estimate, new: _Estimate, family: int, alpha: float)
     statistic = (new.value - old.value) / error
     p_value = min(1.0, 2 * special.stdtr(min(old.df, new.df), -abs(statistic)) * family)
     # Smaller errors are no reason for alarm.
-    drifted = p_value < alpha and (name != HELD_OUT_MAE or statistic > 0)
+    drifted = p_value < alpha and (not name.startswith(HELD_OUT) or statistic > 0)
     return msgspec.structs.replace(shift, statistic=statistic, p_value=p_value, drifted=bool(drifted))
 
 
@@ -218,6 +239,10 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
         yield Note("warning", f"Each model took {moved} from its own rows, so those coefficients are not tested.")
     if old.model.method != new.model.method:
         yield Note("warning", f"One report used {old.model.method} and the other {new.model.method}.")
+    if not (old.distributions and new.distributions):
+        yield Note(
+            "info", "A report from regreport 0.1 does not say how its inputs were spread. Fit it again to compare them."
+        )
     if old.data.sha256 == new.data.sha256:
         yield Note("info", "Both reports were made from the same data.")
     if family and not new.model.classes:
@@ -228,8 +253,7 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
     if family:
         yield Note(
             "info",
-            f"{count(family, 'figure')} were tested on robust errors, with a "
-            f"{exact(100 * alpha, 8)}% chance in all of a false alarm.",
+            f"{count(family, 'figure')} were tested, with a {exact(100 * alpha, 8)}% chance in all of a false alarm.",
         )
         text = (
             "The tests assume independent samples. If the new data are the old with rows appended, they are too "
@@ -238,8 +262,15 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
         yield Note("info", text)
 
 
-def _verdict(drifted: list[Shift], family: int, checks: tuple[StatusChange, ...], columns: tuple[str, ...]) -> Verdict:
-    findings = [
+def _verdict(
+    drifted: list[Shift],
+    family: int,
+    checks: tuple[StatusChange, ...],
+    columns: tuple[str, ...],
+    inputs: Sequence[InputShift],
+) -> Verdict:
+    moved, findings = shift_clause(inputs), shift_findings(inputs)
+    findings += [
         Finding(
             "fail",
             f"{shift.name} went from {number(shift.old)} to {number(shift.new)} (adjusted {p_clause(shift.p_value)}).",
@@ -251,9 +282,13 @@ def _verdict(drifted: list[Shift], family: int, checks: tuple[StatusChange, ...]
     if drifted:
         return Verdict(
             "fail",
-            f"Drift: {listed((shift.name for shift in drifted), 3)} moved beyond sampling noise.",
+            f"Drift: {listed((shift.name for shift in drifted), 3)} moved beyond sampling noise."
+            + f" In the data, {moved}." * bool(moved),
             tuple(findings),
         )
+    if moved:
+        model = "the model shows no drift" if family else "the models could not be tested"
+        return Verdict("warn", f"In the data, {moved}, though {model}.", tuple(findings))
     if not family:
         return Verdict(
             "warn", "These fits have no standard errors, so their changes are shown but not tested.", tuple(findings)

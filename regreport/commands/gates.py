@@ -2,9 +2,9 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
@@ -12,7 +12,7 @@ from regreport.design.formula import INTERCEPT
 from regreport.errors import InputError, did_you_mean
 from regreport.families import FamilyName, family_named
 from regreport.results.base import Requirement
-from regreport.results.others import Groups
+from regreport.results.others import Groups, Monitoring
 from regreport.results.report import METRIC_LABELS, Coefficient, FitStatistics, Report, Term
 from regreport.wording import listed, quoted, visible
 
@@ -41,10 +41,24 @@ _PATHS = {
         for m in ("n", *METRIC_LABELS)
     },
     "rows_not_scored": "validation.rows_not_scored",
+    "median_error": "validation.median_error",
+    **{f"{part}coverage": "validation.coverage.overall" for part in ("", "test.")},
+    **{f"coverage.{part}": f"validation.coverage.{part}" for part in ("overall", "lowest", "highest")},
     "lambda": "model.lambda_",
     "verdict": "verdict.status",
 }
 _PATHS |= {path.rstrip("_"): path for path in _PATHS.values() if path.rstrip("_") not in _PATHS}
+# Those of a saved model on new rows.
+MONITORED = {
+    **{f"test.{m}": f"test.{m}" for m in ("n", *METRIC_LABELS)},
+    **{
+        f"{part}{name}": path
+        for part in ("", "test.")
+        for name, path in (("coverage", "coverage.overall"), ("flagged", "flagged"))
+    },
+    **{name: name for name in ("coverage.overall", "coverage.lowest", "coverage.highest", "rows", "shifted")},
+}
+Gated = TypeVar("Gated", bound=Report | Groups | Monitoring)
 
 Actual = int | float | str | None
 
@@ -52,6 +66,7 @@ Actual = int | float | str | None
 @dataclass(frozen=True)
 class Rule:
     text: str
+    # Its attributes in a result, or what names a coefficient, a term or a check.
     figure: str
     compare: Callable[[Any, Any], bool]
     value: float | str
@@ -65,18 +80,18 @@ class Rule:
         return self.compare(actual, self.value)
 
 
-def parse_rules(texts: Sequence[str]) -> list[Rule]:
-    return [_parse(visible(text)) for text in texts]
+def parse_rules(texts: Sequence[str], paths: Mapping[str, str] = _PATHS) -> list[Rule]:
+    return [_parse(visible(text), paths) for text in texts]
 
 
-def _parse(text: str) -> Rule:
+def _parse(text: str, paths: Mapping[str, str]) -> Rule:
     if not (match := _RULE.fullmatch(text)):
         raise InputError(
             f'Cannot read the rule {quoted(text)}. A rule is a figure, a comparison and a value: "adj_r2 >= 0.85".'
         )
     figure, value = match["figure"], match["value"]
-    is_status = _PATHS.get(figure) == "verdict.status"
-    if indexed := _INDEXED.fullmatch(figure):
+    is_status = paths.get(figure) == "verdict.status"
+    if paths is _PATHS and (indexed := _INDEXED.fullmatch(figure)):
         kind, name, field = indexed.groups()
         is_status = kind == "check" and field in (None, "status")
         if kind == "check":
@@ -85,12 +100,14 @@ def _parse(text: str) -> Rule:
         else:
             _known(field or "", _FIELDS[kind], f"{kind} field", text)
     else:
-        _known(figure, _PATHS, "figure", text)
+        figure = paths[_known(figure, paths, "figure", text)]
     compare = _OPERATORS.get(match["op"], operator.eq)
     if is_status:
         return Rule(text, figure, compare, _known(value, _STATUSES, "status", text))
     if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", value):
         raise InputError(f"The rule {quoted(text)} needs a number on its right, not {quoted(value)}.")
+    if re.search("coverage|flagged", figure) and not _INDEXED.fullmatch(figure) and float(value) > 1:
+        raise InputError(f"In the rule {quoted(text)}, {match['figure']} is a share from 0 to 1, such as 0.9.")
     return Rule(text, figure, compare, float(value))
 
 
@@ -101,10 +118,11 @@ def _known(word: str, choices: Any, noun: str, rule: str) -> str:
     return word
 
 
-def with_requirements(result: Report | Groups, rules: Sequence[Rule]) -> Report | Groups:
+def with_requirements(result: Gated, rules: Sequence[Rule]) -> Gated:
     """The result with its requirements filled in. With --by, every group must meet every rule."""
-    if isinstance(result, Report):
-        return msgspec.structs.replace(result, requirements=tuple(_judged(rule, result, [result]) for rule in rules))
+    if not isinstance(result, Groups):
+        judged: Any = result
+        return msgspec.structs.replace(result, requirements=tuple(_judged(rule, judged, [judged]) for rule in rules))
     reports = [group.report for group in result.groups if group.report]
     requirements = (
         msgspec.structs.replace(_judged(rule, group.report, reports), rule=f"{group.name}: {rule.text}")
@@ -128,7 +146,7 @@ def _judged(rule: Rule, report: Report | None, peers: Sequence[Report]) -> Requi
 def _actuals(rule: Rule, report: Report, peers: Sequence[Report]) -> Iterator[tuple[str, Actual]]:
     if not (indexed := _INDEXED.fullmatch(rule.figure)):
         value: Any = report
-        for attribute in _PATHS[rule.figure].split("."):
+        for attribute in rule.figure.split("."):
             value = getattr(value, attribute, None)
         yield rule.figure, value
         return

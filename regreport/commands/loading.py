@@ -1,6 +1,6 @@
 """A saved model, checked and matched to a new table's names and levels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import get_args
 
 import numpy as np
@@ -14,11 +14,14 @@ from regreport.design.response import Response, Transform
 from regreport.engine.names import folded, matches
 from regreport.engine.summaries import Array
 from regreport.engine.table import ColumnInfo, Table
+from regreport.engine.triangle import uncentred
 from regreport.errors import InputError, did_you_mean
 from regreport.families import FamilyName, family_named
+from regreport.families.base import Tails
 from regreport.reading.numbers import plain_text
 from regreport.results.model import Input, Model, Variable
 from regreport.results.report import Report
+from regreport.validation.intervals import Intervals
 from regreport.validation.metrics import Scoring
 from regreport.wording import exact, listed, quoted
 
@@ -76,8 +79,14 @@ def check_whole(model: Model) -> None:
     ):
         raise _damaged()
     width, root = 1 + sum(term_width(term, variables) for term in predictor.terms), predictor.covariance_root
-    lengths = {len(predictor.centre), len(predictor.means), width if root is None else len(root)}
-    if lengths != {width} or any(len(row) > width for row in root or ()):
+    size, bands = len(predictor.weights), predictor.bands
+    if {len(predictor.centre), len(predictor.means)} != {width} or (
+        root and {len(root), max(size, *map(len, root))} != {size}
+    ):
+        raise _damaged()
+    if bands and {len(bands.low), len(bands.high), len(bands.bias or bands.at), max(len(bands.at), 1)} != {
+        len(bands.at)
+    }:
         raise _damaged()
 
 
@@ -160,11 +169,41 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
         report.fit.theta or np.inf,
     )
     dispersion = report.fit.dispersion if report.fit.sigma is None else report.fit.sigma**2
-    variables, classes = {v.name: v for v in predictor.variables}, len(model.classes or ())
-    encoding = Encoding(variables, predictor.terms, lookups, np.array(predictor.centre), classes)
+    encoding = saved_encoding(model, lookups)
     if family.parameters(encoding).size != len(predictor.weights):
         raise _damaged()
     root = None if (rows := predictor.full_root()) is None else np.array(rows)
     centre = predictor.weights[0] if family.least_squares and not transform else 0.0
     scoring = Scoring(family, family.parameters(encoding), centre, table.rows)
-    return table, Scorer(model, scoring, encoding, sources, root, None if mean_interval else dispersion)
+    floor, ceiling = (None, None) if model.textbook else (predictor.floor, predictor.ceiling)
+    intervals = Intervals(
+        family=family,
+        tails=Tails.of(model.alpha, predictor.df),
+        dispersion=np.nan if dispersion is None else dispersion,
+        bias=predictor.bias or 0.0,
+        bands=predictor.bands,
+        limits=(-np.inf if floor is None else floor, np.inf if ceiling is None else ceiling),
+    )
+    return table, Scorer(model, scoring, encoding, sources, root, intervals, mean_interval)
+
+
+def saved_encoding(model: Model, lookups: Mapping[str, Array] | None = None) -> Encoding:
+    predictor = model.predictor
+    variables = {variable.name: variable for variable in predictor.variables}
+    return Encoding(variables, predictor.terms, lookups or {}, np.array(predictor.centre), len(model.classes or ()))
+
+
+def saved_covariance(model: Model) -> tuple[list[str], Array]:
+    """The coefficients' names in the report's order, and their covariance in the data's own units."""
+    check_whole(model)
+    if (rows := model.predictor.full_root()) is None:
+        raise InputError(f"This {model.method} fit was saved with no standard errors, so it has no covariance.")
+    encoding = saved_encoding(model)
+    parameters = family_named(model.family)(Response(model.predictor.response)).parameters(encoding)
+    to_raw = encoding.to_raw
+    root = parameters.converted(
+        np.array(rows),
+        lambda each: uncentred(each, encoding.centre) if to_raw is None else np.linalg.solve(to_raw, each),
+    )
+    order = parameters.listed(np.arange(not model.intercept, encoding.width))
+    return [parameters.names[j] for j in order], root[order] @ root[order].T

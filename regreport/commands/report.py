@@ -8,31 +8,41 @@ import numpy as np
 
 from regreport import __version__
 from regreport.advice.analysis import Analysis, analyse
-from regreport.advice.recommendation import advise
+from regreport.advice.intervals import Calibrated, calibrated
+from regreport.advice.recommendation import Advice, advise
 from regreport.advice.sensitivity import influential_rows
 from regreport.checks.evidence import gather_evidence, run_check
-from regreport.commands.saving import saved_model
+from regreport.commands.saving import live_encoding, saved_model
 from regreport.design.batches import Design
 from regreport.design.encoding import Encoding
+from regreport.design.labels import labels_of
 from regreport.engine.table import Table, code_notes
 from regreport.engine.triangle import Solution
 from regreport.estimators.frame import refitted
-from regreport.explain.effects import effects
+from regreport.explain.answer import answer
+from regreport.explain.effect_plots import CURVE_ROWS, curves, effects_plot, importance_plot
+from regreport.explain.effect_words import Words
+from regreport.explain.effects import importance, links, predictions_of
 from regreport.explain.ledger import data_of, model_columns
 from regreport.explain.notes import data_notes, error_notes, model_notes, quotable_columns, relations
+from regreport.explain.penalty import penalty
 from regreport.explain.plots import as_metric, report_plots
 from regreport.explain.sentences import with_sentences
-from regreport.explain.verdict import differing_under_hc3, verdict
+from regreport.explain.verdict import differing_under_hc3, lasting_doubt, verdict
 from regreport.families.base import Family
 from regreport.families.parameters import Parameters
 from regreport.inference.coefficients import tested_coefficients, untested_coefficients, untested_terms
 from regreport.inference.goodness import fit_statistics, untested_statistics
 from regreport.inference.identification import Confounded, confounded, untestable
+from regreport.inference.means import means_and_contrasts
+from regreport.inference.shift import distributions
 from regreport.inference.tests import term_tests
 from regreport.options import Options, command_line
 from regreport.results.base import FORMAT_VERSION
 from regreport.results.codec import as_read_back
-from regreport.results.report import Coefficient, Report, Selection
+from regreport.results.labels import Labels
+from regreport.results.report import Coefficient, Report, Selection, Validation
+from regreport.validation.held_out import GUESSED, PREDICTED, loss_error, median_error
 from regreport.wording import visible
 
 
@@ -71,39 +81,84 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         and any(c.id == "constant_variance" and c.status != "pass" for c in checks)
     )
     doubted = differing_under_hc3(coefficients, options.alpha) if uneven else []
+    intervals = calibrated(analysis)
+    validation = _validation(analysis, intervals)
+    given = labels_of(frame.spec)
+    columns = [
+        msgspec.structs.replace(c, label=given[c.name][0], unit=given[c.name][1])
+        if c.name in given and c.missing is not None
+        else c
+        for c in model_columns(frame, encoding, _aliased_terms(encoding, aliased))
+    ]
     report = Report(
         format_version=FORMAT_VERSION,
         kind="report",
         version=__version__,
-        title=visible(options.title or f"What goes with {frame.spec.target}"),
+        title=visible(options.title or f"What goes with {Labels(columns).name(frame.spec.target)}"),
         command=command_line(table.origin.files, options),
         verdict=verdict(
             frame.spec.response.name,
             fit,
-            analysis.validation,
+            validation,
             checks,
             advice,
             doubted,
             notes,
             code_notes(quotable_columns(frame)),
         ),
-        data=data_of(table, analysis.rows.used, model_columns(frame, encoding, _aliased_terms(encoding, aliased))),
-        coefficients=tuple(with_sentences(frame, trainer.parameters, coefficients, tangled)),
+        data=data_of(table, analysis.rows.used, columns),
+        coefficients=tuple(with_sentences(frame, trainer.parameters, coefficients, tangled, Labels(columns))),
         terms=tuple(terms),
         fit=fit,
         checks=tuple(checks),
         influence=influential_rows(evidence, options.alpha) if evidence and not options.no_row_data else (),
         sensitivity=sensitivity,
-        validation=analysis.validation,
+        validation=validation,
         selection=_selection(analysis),
         requirements=(),
         notes=tuple(sorted(notes, key=lambda note: note.level != "warning")),
-        effects=tuple(effects(analysis, advice)),
+        penalty=penalty(analysis),
+        distributions=tuple(
+            distributions(live_encoding(analysis), frame.spec.response, frame.sample, frame.spec.table.columns, None)
+        ),
         recommendation=advice.recommendation,
-        model=saved_model(analysis),
-        plots=tuple(filter(None, report_plots(analysis, coefficients))),
+        model=saved_model(analysis, intervals),
+        plots=tuple(report_plots(analysis, Labels(columns))),
     )
-    return as_read_back(report)
+    return as_read_back(_answered(report, analysis, advice))
+
+
+def _validation(analysis: Analysis, intervals: Calibrated | None) -> Validation:
+    """With the figures that need the held-out rows themselves."""
+    held, validation = analysis.held_out, analysis.validation
+    if not held:
+        return validation
+    if not analysis.frame.family.least_squares:
+        validation = msgspec.structs.replace(validation, loss_std_error=loss_error(held, analysis.frame.family))
+    if not intervals:
+        return validation
+    own, guessed = (median_error(held, key) for key in (PREDICTED, GUESSED))
+    return msgspec.structs.replace(
+        validation, median_error=own, baseline_median_error=guessed, coverage=intervals.coverage
+    )
+
+
+def _answered(report: Report, analysis: Analysis, advice: Advice) -> Report:
+    predictions, delta = predictions_of(analysis)
+    words, ranked = Words(predictions, Labels(report.data.columns)), importance(analysis, predictions, report.fit)
+    found = links(analysis, advice, predictions, delta, words, ranked, lasting_doubt(report.fit, report.checks, advice))
+    means, contrasts = means_and_contrasts(predictions, delta)
+    fewer = predictions if len(predictions.rows) <= CURVE_ROWS else predictions_of(analysis, CURVE_ROWS)[0]
+    plots = effects_plot(found, words, delta.alpha), *curves(found, fewer, delta, words), importance_plot(ranked, words)
+    report = msgspec.structs.replace(
+        report,
+        effects=tuple(link.effect for link in found),
+        importance=tuple(ranked),
+        means=tuple(means),
+        contrasts=tuple(contrasts),
+        plots=(*filter(None, plots), *report.plots),
+    )
+    return msgspec.structs.replace(report, answer=answer(report, found, words))
 
 
 def _without_effects(

@@ -3,20 +3,30 @@
 import numpy as np
 
 from regreport.advice.analysis import Analysis
+from regreport.advice.intervals import Calibrated
+from regreport.design.batches import RESPONSE
 from regreport.design.encoding import Encoding
 from regreport.design.formula import term_name, written
 from regreport.design.weights import weight_kind
 from regreport.engine.triangle import upper_factor
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.methods import Method
+from regreport.inference.marginal import rounded, usual_spread
 from regreport.results.model import Input, Model, Predictor
+from regreport.validation.held_out import ETA
 
 
-def saved_model(analysis: Analysis) -> Model:
-    frame, tuned, tested, (trainer, params) = analysis.frame, analysis.tuned, analysis.tested, analysis.reported
+def live_encoding(analysis: Analysis) -> Encoding:
+    """A term whose coefficients are all zero need not be in the data to predict."""
+    trainer, params = analysis.reported
+    encoding = trainer.design.encoding
+    return encoding.only(name for name in encoding.spans if params[trainer.parameters.span(name)].any())
+
+
+def saved_model(analysis: Analysis, calibrated: Calibrated | None) -> Model:
+    frame, tuned, tested, trainer = analysis.frame, analysis.tuned, analysis.tested, analysis.reported[0]
     spec, options, encoding = frame.spec, frame.spec.options, trainer.design.encoding
-    # A term whose coefficients are all zero need not be in the data to predict.
-    live = encoding.only(name for name in encoding.spans if params[trainer.parameters.span(name)].any())
+    live = live_encoding(analysis)
     terms = [[encoding.variables[name] for name in term.variables] for term in (encoding if tested else live).terms]
     usual = (
         "MM regression"
@@ -55,23 +65,25 @@ def saved_model(analysis: Analysis) -> Model:
         weights=spec.steering.get("weights"),
         cluster=spec.steering.get("cluster"),
         threshold=options.threshold if frame.family.predicts == "event" else None,
-        predictor=_predictor(analysis, live),
+        predictor=_predictor(analysis, live, calibrated),
         omitted=tuple(name for name in dict.fromkeys(asked) if name not in kept),
     )
 
 
-def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
+def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None) -> Predictor:
     frame, tested, (trainer, params) = analysis.frame, analysis.tested, analysis.reported
     spec, columns = frame.spec, trainer.design.encoding.columns(live.spans, True)
-    root = mean_error = None
-    if tested and frame.family.predicts != "class":
-        mean_error = float(np.linalg.norm(trainer.triangle.means[:-1] @ tested.hc3.root))
-        lower = upper_factor(tested.covariance.root[columns].T).T
+    root = None
+    if tested:
+        lower = upper_factor(tested.covariance.root[trainer.parameters.of(columns)].T).T
         root = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
+    floor, ceiling = calibrated.limits if calibrated else (None, None)
     names = dict.fromkeys(name for variable in live.variables.values() for name in variable.expression.columns)
     inputs = [_input(frame, name, live) for name in names]
     if (exposure := frame.family.exposure) and exposure not in names:
-        inputs.append(Input(exposure, "numeric", decimal=spec.table.columns[exposure].decimal))
+        inputs.append(
+            Input(exposure, "numeric", decimal=spec.table.columns[exposure].decimal, typical=_typical(frame, exposure))
+        )
     series = spec.series if any(v.expression.lags for v in (spec.formula.response, *live.variables.values())) else None
     for name in (name for name in series.columns if name not in names) if series else ():
         info = spec.table.columns.get(name) or spec.table.bystanders[name]
@@ -88,10 +100,44 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
         means=tuple((trainer.triangle.means[columns] + live.centre).tolist()),
         weights=tuple(params[trainer.parameters.of(columns)].tolist()),
         covariance_root=root,
-        mean_error=mean_error,
+        mean_error=_mean_error(analysis),
         df=tested.covariance.df if tested else None,
         bias=float(trainer.bias(params[:, None])[0]) if spec.response.transform else None,
+        reach=calibrated.intervals.tails.reach if calibrated else None,
+        bands=calibrated.intervals.bands if calibrated else None,
+        floor=floor,
+        ceiling=ceiling,
     )
+
+
+def _mean_error(analysis: Analysis) -> float | None:
+    """A method with no errors of its own borrows the plain fit's, which an absolute loss can exceed by half."""
+    evidence, frame = analysis.tested or analysis.evidence, analysis.frame
+    if frame.family.predicts == "class":
+        return None
+    if not evidence:
+        held = analysis.held_out
+        linear = held and frame.family.least_squares
+        return (
+            float((held.columns[RESPONSE] - held.columns[ETA]).std() / np.sqrt(frame.census.n))
+            if held and linear
+            else None
+        )
+    at_mean = evidence.fit.trainer.triangle.means[:-1]
+    errors = [evidence.hc3] if analysis.tested else [evidence.hc3, evidence.covariance]
+    return max(float(np.linalg.norm(at_mean @ each.root)) for each in errors) * (
+        1.5 if frame.traits.absolute_loss else 1
+    )
+
+
+def _typical(frame: ModelFrame, name: str) -> float:
+    """Rounded, so that it is no one row's value."""
+    values, info = frame.sample.columns[name], frame.spec.table.columns[name]
+    values = values[np.isfinite(values)]
+    median = float(np.quantile(values, 0.5, method="lower"))
+    typical = rounded(median, usual_spread(values))
+    typical = float(round(typical)) if info.whole or info.kind == "date" else typical
+    return typical if values.min() <= typical <= values.max() and not info.two_valued else median
 
 
 def _input(frame: ModelFrame, name: str, encoding: Encoding) -> Input:
@@ -99,7 +145,18 @@ def _input(frame: ModelFrame, name: str, encoding: Encoding) -> Input:
     levelled = all(v.levels for v in encoding.variables.values() if name in v.expression.columns)
     if info.kind == "categorical" or (levelled and info.kind != "date"):
         info = frame.spec.table.columns[frame.spec.levels_key(name)]
-        return Input(name, "categorical", decimal=info.decimal if info.by_value else None, day_first=info.day_first)
+        variable = next((v for v in encoding.variables.values() if v.levels and v.expression.column == name), None)
+        commonest = info.levels[int(np.argmax(frame.census.level_rows[variable.name]))] if variable else None
+        decimal = info.decimal if info.by_value else None
+        return Input(name, "categorical", decimal=decimal, day_first=info.day_first, typical=commonest)
     extent = frame.census.extents[name]
     low, high = (None, None) if frame.spec.options.no_row_data else (extent.low, extent.high)
-    return Input(name, "date" if info.kind == "date" else "numeric", low, high, info.decimal, info.day_first)
+    return Input(
+        name,
+        "date" if info.kind == "date" else "numeric",
+        low,
+        high,
+        info.decimal,
+        info.day_first,
+        _typical(frame, name),
+    )

@@ -6,22 +6,40 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import special
 
 from regreport import limits
 from regreport.design.batches import OFFSET, batches
+from regreport.design.census import SAMPLE_ROWS
 from regreport.design.encoding import Encoding
 from regreport.design.expressions import evaluate
 from regreport.engine.matrix import Matrix
-from regreport.engine.summaries import Array
+from regreport.engine.sampling import in_sample
+from regreport.engine.summaries import Additive, Array
 from regreport.engine.table import Block, is_missing
-from regreport.families.base import Family, Tails
+from regreport.families.base import Family
 from regreport.families.log_linear import LogLinear
 from regreport.results.model import Model
+from regreport.validation.held_out import PREDICTED
+from regreport.validation.intervals import Intervals
 from regreport.validation.metrics import Errors, Scoring
+from regreport.wording import exact
 
 # Arrow arrays by name.
 Columns = dict[str, Any]
+INSIDE = "\5i"
+
+
+@dataclass(frozen=True)
+class Watched(Additive):
+    """What is kept of the scored rows."""
+
+    flagged: int
+    flags: dict[str, int]
+    errors: Errors | None
+    # Of the rows that have both a target and an interval: their number, and how many are inside it.
+    bounded: int
+    inside: int
+    sample: list[Block]
 
 
 @dataclass(frozen=True)
@@ -34,8 +52,8 @@ class Scorer:
     # The model's name for a column -> the block's.
     sources: Mapping[str, str]
     root: Array | None
-    # That of a new value, or None if the interval is for the mean.
-    dispersion: float | None
+    intervals: Intervals
+    for_mean: bool
 
     @property
     def family(self) -> Family:
@@ -47,7 +65,7 @@ class Scorer:
         scaled = self.family.estimates_dispersion and self.model.weight_kind in (None, "precision")
         return self.model.weights if scaled else None
 
-    def __call__(self, block: Block) -> tuple[Columns, Errors | None]:
+    def __call__(self, block: Block) -> tuple[Columns, Watched]:
         predictor = self.model.predictor
         block = Block(
             block.index, block.rows, block.order, {name: block.columns[key] for name, key in self.sources.items()}
@@ -67,11 +85,48 @@ class Scorer:
         if isinstance(self.family, LogLinear):
             blocking["the prediction is too large to give"] = eta > np.log(limits.LARGEST)
             eta[eta > np.log(limits.LARGEST)] = np.nan
-        note = _notes(blocking | doubts, len(block))
-        return self._columns(block, eta, variance) | {"note": note}, self._errors(block, eta)
+        expected, actual = self.intervals.expected(eta), self._actual(block)
+        figures = self._numbers(block, eta, variance) if self.family.predicts == "number" else {}
+        flags = blocking | doubts | self._impossible(expected)
+        columns = {name: _arrow(values) for name, values in figures.items()} or self._chances(expected)
+        columns["note"], inside = _notes(flags, len(block)), np.full(len(block), np.nan)
+        if actual is not None and not self.model.classes:
+            columns["residual"] = _arrow(actual - expected)
+        if actual is not None and figures and not self.for_mean:
+            low, high = figures["lower"], figures["upper"]
+            inside = np.where(np.isfinite(actual + low + high), (low <= actual) & (actual <= high), np.nan)
+        kept = np.flatnonzero(in_sample(SAMPLE_ROWS / max(self.scoring.rows, 1), 0)(block) & usable)
+        return columns, Watched(
+            flagged=int(np.logical_or.reduce([np.zeros(len(block), bool), *flags.values()]).sum()),
+            flags={text: int(rows.sum()) for text, rows in flags.items()},
+            errors=None if actual is None else self._errors(block, actual, eta),
+            bounded=int(np.isfinite(inside).sum()),
+            inside=int(np.nansum(inside)),
+            sample=[block.with_column(INSIDE, inside).with_column(PREDICTED, np.atleast_2d(expected)[0])[kept]],
+        )
+
+    def _actual(self, block: Block) -> Array | None:
+        return self.family.response.observed(block.columns) if self.has_target else None
+
+    @property
+    def has_target(self) -> bool:
+        return set(self.family.response.variable.expression.columns) <= set(self.sources)
+
+    def _impossible(self, expected: Array) -> dict[str, Array]:
+        predictor, name = self.model.predictor, self.family.response.predicted_name
+        ends = (("below", predictor.floor, np.less), ("above", predictor.ceiling, np.greater))
+        return {
+            f"{side} {exact(end)}, which {name} never was": past(expected, end)
+            for side, end, past in ends
+            if end is not None
+        }
 
     def _variance(self, x: Matrix) -> Array:
-        return np.full(len(x), np.nan) if self.root is None else ((x @ self.root) ** 2).sum(axis=1)
+        return (
+            np.full(len(x), np.nan)
+            if self.root is None or self.family.predicts != "number"
+            else ((x @ self.root) ** 2).sum(axis=1)
+        )
 
     def _problems(self, block: Block) -> tuple[dict[str, Array], dict[str, Array]]:
         """What stops a row from being predicted, and what only casts doubt on it."""
@@ -97,59 +152,44 @@ class Scorer:
                 )
         if exposure := self.model.exposure:
             blocking[f"{exposure} is negative"] = block.columns[exposure] < 0
-        if (weights := self._precisions) and self.dispersion is not None:
+        if (weights := self._precisions) and not self.for_mean:
             if weights in block.columns:
                 doubts[f"no interval without a positive {weights}"] = ~(block.columns[weights] > 0)
             else:
                 doubts[f"the interval is for {weights} = 1"] = np.ones(len(block), bool)
         return blocking, doubts
 
-    def _columns(self, block: Block, eta: Array, variance: Array) -> Columns:
-        model, bias = self.model, np.array(self.model.predictor.bias or 0.0)
-        expected = self.family.mean(eta, bias)
+    def _chances(self, expected: Array) -> Columns:
+        model = self.model
         if model.classes:
             likeliest = np.where(np.isnan(expected[0]), len(expected), expected.argmax(axis=0))
             chances = {
-                f"probability[{label}]": _numbers(each) for label, each in zip(model.classes, expected, strict=True)
+                f"probability[{label}]": _arrow(each) for label, each in zip(model.classes, expected, strict=True)
             }
             return chances | {"class": pa.array([*model.classes, ""]).take(likeliest)}
-        if self.family.predicts == "event":
-            classes = np.where(np.isnan(expected), 2, expected >= (model.threshold or 0.5))
-            return {
-                "probability": _numbers(expected),
-                "class": pa.array([model.non_event, model.event, ""]).take(classes),
-            }
-        tails = Tails(model.alpha, special.stdtrit(model.predictor.df or np.inf, 1 - model.alpha / 2))
-        if self.dispersion is None:
-            lower, upper = (self.family.mean(eta + side * tails.reach * np.sqrt(variance), bias) for side in (-1, 1))
+        classes = np.where(np.isnan(expected), 2, expected >= (model.threshold or 0.5))
+        return {"probability": _arrow(expected), "class": pa.array([model.non_event, model.event, ""]).take(classes)}
+
+    def _numbers(self, block: Block, eta: Array, variance: Array) -> dict[str, Array]:
+        if self.for_mean:
+            lower, upper = self.intervals.for_mean(eta, variance)
         else:
             weights = block.columns.get(self._precisions or "", 1.0)
-            dispersion = self.dispersion / np.where(weights > 0, weights, np.nan)
-            lower, upper = self.family.prediction_interval(eta, variance, dispersion, tails)
-        if transform := self.family.response.transform:
-            ends = [lower, upper] if self.dispersion is None else [transform.mean(lower), transform.mean(upper)]
-            lower, upper = np.min([*ends, expected], axis=0), np.max([*ends, expected], axis=0)
-        figures = {"prediction": expected, "lower": lower, "upper": upper}
+            lower, upper = self.intervals.for_value(eta, variance, np.where(weights > 0, weights, np.nan))
+        figures = {"prediction": self.intervals.expected(eta), "lower": lower, "upper": upper}
         # With no exposure there are no events.
-        return {name: _numbers(np.where(np.isneginf(eta), 0.0, values)) for name, values in figures.items()}
+        return {name: np.where(np.isneginf(eta), 0.0, values) for name, values in figures.items()}
 
-    def _errors(self, block: Block, eta: Array) -> Errors | None:
-        response = self.family.response
-        if not set(response.variable.expression.columns) <= set(block.columns):
-            return None
-        actual = response.observed(block.columns)
+    def _errors(self, block: Block, actual: Array, eta: Array) -> Errors | None:
         weights = block.columns.get(self.model.weights or "", np.ones(len(block)))
         impossible = np.logical_or.reduce([weights <= 0, *self.family.objections(actual).values()])
-        known = np.flatnonzero(np.isfinite(actual + weights + np.atleast_2d(eta)[0]) & ~impossible)
-        bias = np.array([self.model.predictor.bias or 0.0])
-        return (
-            self.scoring.errors(actual[known], eta[None, ..., known], bias, weights[known], block.rows[known])
-            if len(known)
-            else None
-        )
+        if not len(known := np.flatnonzero(np.isfinite(actual + weights + np.atleast_2d(eta)[0]) & ~impossible)):
+            return None
+        eta = eta[None, ..., known]
+        return self.scoring.errors(actual[known], eta, self.intervals.bias_at(eta), weights[known], block.rows[known])
 
 
-def _numbers(values: Array) -> Any:
+def _arrow(values: Array) -> Any:
     return pa.array(values, mask=~np.isfinite(values))
 
 

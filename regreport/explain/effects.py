@@ -1,129 +1,193 @@
 """What goes with the target, by how much, and how sure that is."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
-from scipy import special
 
 from regreport.advice.analysis import Analysis
 from regreport.advice.recommendation import WITHOUT_SUSPECTS, Advice
-from regreport.engine.summaries import Array
-from regreport.estimators.frame import ModelFrame
-from regreport.families.phrases import direction
-from regreport.inference.identification import overlapped, untestable
-from regreport.inference.marginal import MeanEffect, mean_effects
-from regreport.results.report import Effect, Standing
-from regreport.wording import exact, number
+from regreport.explain.effect_words import Variation, Words
+from regreport.inference.delta import Delta
+from regreport.inference.importance import shares
+from regreport.inference.marginal import Groups, Move, moves
+from regreport.inference.predictions import Averages, Predictions
+from regreport.results.answers import Effect, Figure, Importance, Standing
+from regreport.results.report import FitStatistics
+
+_OWN_GROUPS, _PARTNER_GROUPS, _MOST_PARTNERS = 5, 3, 4
 
 
-def effects(analysis: Analysis, advice: Advice) -> list[Effect]:
-    """The largest first, by what a standard deviation of each goes with."""
-    frame, tested, alpha = analysis.frame, analysis.tested, analysis.frame.spec.options.alpha
-    found = mean_effects(frame, *analysis.reported)
-    others = {
-        how: _clear_signs(other, lenient=other.rows.n < analysis.rows.n / 2) for how, other in advice.others.items()
-    }
-    withheld, results = _withheld(analysis), []
-    if tested and not tested.robust:
-        others["with robust errors"] = {
-            e.name: np.sign(e.estimate) * (e.p_value(tested.hc3, withheld) < alpha) for e in found
-        }
-    for effect in sorted(found, key=lambda each: -abs(each.estimate) * _spread(each)):
-        error, df = effect.tested(tested.covariance, withheld) if tested else (np.nan, np.nan)
-        p_value = effect.p_value(tested.covariance, withheld) if tested else np.nan
-        reach, step = special.stdtrit(df, 1 - alpha / 2) * error, _step(frame, effect)
-        standing, caveat = _standing(effect, p_value, alpha, others)
-        text = _sentence(frame, effect, step, reach) + _variation(analysis, effect, step) + caveat
-        ends = effect.estimate - reach, effect.estimate + reach
-        results.append(Effect(effect.name, effect.estimate, error, p_value, *ends, step, standing, text))
-    return results
+@dataclass(frozen=True)
+class Link:
+    """An effect, with what its sentence and its plots are made from."""
+
+    effect: Effect
+    move: Move
+    outcome: int
+    # Those that are clear, the largest first.
+    variations: Sequence[Variation]
+    tested: bool
+
+    @property
+    def is_clear(self) -> bool:
+        """As the model stands. A method with no errors has only its estimates to go by."""
+        low, high = self.effect.change_low, self.effect.change_high
+        return low * high > 0 if low is not None and high is not None else not self.tested and bool(self.effect.change)
+
+    @property
+    def is_split(self) -> bool:
+        """Whether it is clearly positive in some rows and clearly negative in others."""
+        slopes = [slope for each in self.variations for slope in each.ends]
+        return any((s.ci_low or 0) > 0 for s in slopes) and any((s.ci_high or 0) < 0 for s in slopes)
+
+    @property
+    def speaks(self) -> bool:
+        """Whether there is something to say of it. A link that turns may well average zero."""
+        return self.is_clear or self.effect.standing != "unclear" or bool(self.variations)
 
 
-def _withheld(analysis: Analysis) -> Array:
-    if not analysis.tested:
-        return np.zeros(0, int)
-    return np.union1d(untestable(analysis.frame, analysis.tested.fit), overlapped(analysis.tested.fit))
+def predictions_of(analysis: Analysis, most_rows: float = np.inf) -> tuple[Predictions, Delta]:
+    tested = analysis.tested
+    delta = Delta.of(analysis.frame, tested.fit if tested else None, tested.covariance if tested else None)
+    return Predictions(analysis.frame, *analysis.reported, most_rows), delta
 
 
-def _clear_signs(analysis: Analysis, lenient: bool) -> dict[str, float]:
-    """Each effect's sign, or 0 where it is unclear. A small sample of the rows can only contradict."""
+def importance(analysis: Analysis, predictions: Predictions, fit: FitStatistics) -> list[Importance]:
+    """The largest first. Outside least squares, the shares are those of the fit's quadratic approximation."""
+    trainer, params = analysis.reported
+    if analysis.tested:
+        solution = analysis.tested.fit.solution
+        r = np.zeros((solution.rank, len(params)))
+        r[:, solution.columns] = solution.r
+    else:
+        r = trainer.triangle.r[:, :-1] * (params != 0)
+    whole = next((each for each in (fit.r2, fit.deviance_explained, fit.mcfadden_r2) if each is not None), 0.0)
+    found = shares(r, params, trainer.parameters, predictions.sources) if whole > 0 else {}
+    return [Importance(name, whole * found[name]) for name in sorted(found, key=lambda name: -round(found[name], 12))]
+
+
+def links(
+    analysis: Analysis,
+    advice: Advice,
+    predictions: Predictions,
+    delta: Delta,
+    words: Words,
+    ranked: Sequence[Importance],
+    doubt: str | None,
+) -> list[Link]:
+    """By their predictors' importance. `doubt` is a reason for which none can be firm."""
+    changes = {move: move.change(predictions) for move in moves(predictions)}
+    others = dict(_others(analysis, advice, delta, predictions.prefixes, changes))
+    # The best of many candidates looks clear far more often than one that was named in advance.
+    chosen_from = len(analysis.frame.encoding.terms) if analysis.frame.traits.selects else 1
+    found = []
+    for move, change in changes.items():
+        slope = move.slope(predictions, change)
+        if not (np.isfinite(slope.values + change.values).all() and predictions.params[change.moved != 0].any()):
+            continue
+        parts = [(groups, move.change(predictions, groups.weights)) for groups in _groups(predictions, move)]
+        for k, prefix in enumerate(predictions.prefixes):
+            figure = _figure(delta, prefix + move.name, change, k)
+            standing, caveat = _standing(figure, delta.alpha, others, words, chosen_from, doubt)
+            variations = [_variation(predictions, delta, words, groups, each, k) for groups, each in parts]
+            variations.sort(key=lambda each: (not each.clear, -each.width))
+            effect = Effect(
+                **msgspec.structs.asdict(_figure(delta, figure.name, slope, k)),
+                step=move.step,
+                standing=standing,
+                sentence=f"{words.sentence(move, k, figure, variations)} {caveat}".strip(),
+                predictor=move.focal.name,
+                change=figure.estimate,
+                change_low=figure.ci_low,
+                change_high=figure.ci_high,
+                simple_slopes=tuple(slope for each in variations for slope in each.slopes),
+            )
+            found.append(Link(effect, move, k, [each for each in variations if each.clear], bool(delta.cov)))
+    places = {each.name: place for place, each in enumerate(ranked)}
+    return sorted(
+        found, key=lambda link: (places.get(link.effect.predictor, len(places)), -abs(link.effect.change or 0))
+    )
+
+
+def _figure(delta: Delta, name: str, averages: Averages, outcome: int, group: int = 0) -> Figure:
+    return delta.figure(name, averages.values[outcome, group], averages.gradients[outcome, group], averages.moved)
+
+
+def _figures(delta: Delta, prefixes: Sequence[str], changes: Mapping[Move, Averages]) -> dict[str, Figure]:
+    names = ((prefix + move.name, each, k) for move, each in changes.items() for k, prefix in enumerate(prefixes))
+    return {name: _figure(delta, name, each, k) for name, each, k in names}
+
+
+def _others(
+    analysis: Analysis, advice: Advice, delta: Delta, prefixes: Sequence[str], changes: Mapping[Move, Averages]
+) -> Iterator[tuple[str, dict[str, Figure]]]:
+    """The same effects in each other analysis that they should survive, by the words for how it differs."""
     if not (tested := analysis.tested):
-        return {}
-    withheld, alpha = _withheld(analysis), analysis.frame.spec.options.alpha
-    found = mean_effects(analysis.frame, *analysis.reported)
-    signs = {each.name: np.sign(each.estimate) * (each.p_value(tested.covariance, withheld) < alpha) for each in found}
-    return {name: sign for name, sign in signs.items() if sign or not lenient}
+        return
+    steps = {move.focal.name: move.step for move in changes}
+    for how, other in advice.others.items():
+        predictions, theirs = predictions_of(other)
+        found = _figures(theirs, predictions.prefixes, {m: m.change(predictions) for m in moves(predictions, steps)})
+        # A small sample of the rows can only contradict.
+        few = other.rows.n < analysis.rows.n / 2
+        yield how, {name: each for name, each in found.items() if _sign(each, delta.alpha) or not few}
+    if not tested.robust:
+        yield "with robust errors", _figures(replace(delta, cov=tested.hc3), prefixes, changes)
+
+
+def _sign(figure: Figure, alpha: float) -> float:
+    """0 where it is unclear."""
+    return float(np.sign(figure.estimate or 0)) if figure.p_value is not None and figure.p_value < alpha else 0.0
 
 
 def _standing(
-    effect: MeanEffect, p_value: float, alpha: float, others: Mapping[str, Mapping[str, float]]
+    figure: Figure,
+    alpha: float,
+    others: Mapping[str, Mapping[str, Figure]],
+    words: Words,
+    chosen_from: int,
+    doubt: str | None,
 ) -> tuple[Standing, str]:
-    if np.isnan(p_value):
+    if figure.p_value is None:
         return "unclear", ""
-    sign = np.sign(effect.estimate) * (p_value < alpha)
-    for how, signs in others.items():
-        if (other := signs.get(effect.name, sign)) != sign and (sign or how == WITHOUT_SUSPECTS):
-            what = "it is no longer clear" if not other else "it turns round" if sign else "there is a clear link"
-            return "fragile", f" But {how}, {what}."
-    return ("firm", "") if sign else ("unclear", " It could well be zero.")
+    sign, size = _sign(figure, alpha), figure.estimate or 0.0
+    for how, figures in others.items():
+        other = figures.get(figure.name, figure)
+        theirs, their_size = _sign(other, alpha), other.estimate or 0.0
+        if sign and not theirs:
+            return "fragile", f"But {how}, it is no longer clear."
+        far = abs(their_size - size) > 2 * (other.std_error or 0) and not 0.5 < their_size / (size or np.nan) < 2
+        if (sign and (far or theirs != sign)) or (theirs and not sign and how == WITHOUT_SUSPECTS):
+            return "fragile", f"But {how}, it is {'clear: ' * (not sign)}about {words.amount(their_size)}."
+    if sign and figure.p_value * chosen_from > alpha:
+        return "fragile", f"But it was picked from {chosen_from:,} candidates, so it may be chance."
+    if sign and doubt:
+        return "fragile", f"But {doubt}."
+    return "firm" if sign else "unclear", ""
 
 
-def _spread(effect: MeanEffect) -> float:
-    if not effect.ends or effect.name == effect.column:
-        return float(effect.rows.columns[effect.column].std())
-    return 0.4
+def _groups(predictions: Predictions, move: Move) -> Iterator[Groups]:
+    """The rows by each predictor that the model lets this effect vary with."""
+    own = [(move.focal, _OWN_GROUPS)] * predictions.bends(move.focal)
+    for by, count in (*own, *((each, _PARTNER_GROUPS) for each in predictions.partners(move.focal)[:_MOST_PARTNERS])):
+        if len((groups := Groups.of(predictions, by, count)).weights) > 1:
+            yield groups
 
 
-def _step(frame: ModelFrame, effect: MeanEffect) -> float:
-    """A round amount within the predictor's usual spread, which one wild value does not stretch."""
-    if effect.ends:
-        return 1.0
-    values = effect.rows.columns[effect.column]
-    spread = float(np.ptp(np.quantile(values, [0.1, 0.9]))) / 2.5 or float(values.std())
-    step = 10.0 ** math.floor(math.log10(spread))
-    return max(step, 1.0) if frame.spec.table.columns[effect.column].whole else step
-
-
-def _amount(frame: ModelFrame, value: float) -> str:
-    return number(value * (100 if frame.spec.response.classes else 1), 3)
-
-
-def _sentence(frame: ModelFrame, effect: MeanEffect, step: float, reach: float) -> str:
-    response, size, reach = frame.spec.response, abs(effect.estimate) * step, reach * step
-    if effect.ends:
-        change = f"{effect.column} being {effect.ends[1]} rather than {effect.ends[0]}"
-    else:
-        days = frame.spec.table.columns[effect.column].kind == "date"
-        change = f"{step:,.0f} more" if 1 <= step < 1e12 else f"{exact(step)} more"
-        change += f" {'days in' if days else 'of'} {effect.column}"
-    what = f"the chance of {response.name} being {response.classes[1]}" if response.classes else response.predicted_name
-    span = f" ({_amount(frame, size - reach)} to {_amount(frame, size + reach)})" if reach > 0 else ""
-    unit = " percentage points" * bool(response.classes)
-    return f"{change} goes with {what} about {_amount(frame, size)}{unit} {direction(effect.estimate)}{span}."
-
-
-def _variation(analysis: Analysis, effect: MeanEffect, step: float) -> str:
-    """Simple slopes, where the model lets the effect depend on another predictor or bend."""
-    frame, encoding = analysis.frame, analysis.reported[0].design.encoding
-    terms = [term for term in encoding.terms if effect.column in encoding.sources(term)]
-    partners = [name for term in terms for name in sorted(encoding.sources(term)) if name != effect.column]
-    sole = encoding.sole_number(terms[0]) if len(terms) == 1 else None
-    if not partners and (effect.ends or (sole and sole.expression.op in ("column", "scale"))):
-        return ""
-    by = partners[0] if partners else effect.column
-    category = next((v for v in encoding.variables.values() if v.levels and v.expression.column == by), None)
-    if category:
-        places = encoding.level_positions(category.name, effect.rows)
-        groups = {level: places == i for i, level in enumerate(category.levels or ())}
-    else:
-        values = effect.rows.columns[by]
-        low, high = np.quantile(values, [1 / 3, 2 / 3])
-        groups = {"low": values <= low, "high": values >= high if high > low else values > low}
-    means = sorted((effect.by_row[rows].mean() * step, label) for label, rows in groups.items() if rows.any())
-    if len(means) < 2:
-        return ""
-    ends = (
-        f"{_amount(frame, abs(mean))} {direction(mean)} where {by} is {label}" for mean, label in (means[0], means[-1])
-    )
-    return f" That is an average: {' and '.join(ends)}."
+def _variation(
+    predictions: Predictions, delta: Delta, words: Words, groups: Groups, changes: Averages, k: int
+) -> Variation:
+    values, gradients = changes.values[k], changes.gradients[k]
+    slopes = [_figure(delta, words.where(groups, i), changes, k, i) for i in range(len(values))]
+    first, last = sorted((int(values.argmin()), int(values.argmax())))
+    gap = delta.figure("", values[last] - values[first], gradients[last] - gradients[first], changes.moved)
+    clear = gap.p_value * (len(values) - 1) < delta.alpha if gap.p_value is not None else bool(gap.estimate)
+    turns = np.flatnonzero(np.diff(np.sign(values)))
+    opposed = _sign(slopes[first], delta.alpha) * _sign(slopes[last], delta.alpha) < 0 or not delta.cov
+    turn = None
+    if len(turns) == 1 and opposed and not groups.by.levels:
+        (i,), middles = turns, groups.weights @ predictions.rows.columns[groups.by.key]
+        turn = middles[i] + (middles[i + 1] - middles[i]) * values[i] / (values[i] - values[i + 1])
+    return Variation(groups.by, slopes, (slopes[first], slopes[last]), clear, abs(gap.estimate or 0), turn)

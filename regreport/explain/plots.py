@@ -1,8 +1,10 @@
-"""Plots of a model as a whole: its coefficients, its predictions, and the path that led to it."""
+"""Plots of a model as a whole: its predictions, and the path that led to it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+import msgspec
 import numpy as np
 
 from regreport.advice.analysis import Analysis
@@ -16,6 +18,7 @@ from regreport.engine.summaries import Array
 from regreport.estimators.methods import Path
 from regreport.estimators.training import Trainer
 from regreport.inference.effects import effect_scales
+from regreport.results.labels import Labels
 from regreport.results.others import Contender
 from regreport.results.plots import Layer, Plot
 from regreport.results.report import METRIC_LABELS, Coefficient
@@ -23,9 +26,8 @@ from regreport.validation.metrics import Errors, EventErrors, Scoring
 from regreport.validation.tuning import Tuned
 from regreport.wording import level, sentence
 
-MOST_EFFECTS = 15
 _LABELLED_PATHS, _MOST_PATHS = 5, 40
-_ZERO = Layer("rule", (0.0,), tone="muted")
+ZERO = Layer("rule", (0.0,), tone="muted")
 
 
 def intervals(values: Array, low: Array, high: Array, clear: Array) -> tuple[Layer, ...]:
@@ -36,23 +38,6 @@ def intervals(values: Array, low: Array, high: Array, clear: Array) -> tuple[Lay
         for which, tone in ((clear, "main"), (~clear, "muted"))
         if which.any()
     )
-
-
-def effects(coefficients: Sequence[Coefficient], scale: str | None, alpha: float) -> Plot | None:
-    ranked = sorted((c for c in coefficients if c.standardized and c.estimate), key=lambda c: -abs(c.standardized or 0))
-    if not (shown := ranked[:MOST_EFFECTS]):
-        return None
-    values, estimates, low, high = np.array([(c.standardized, c.estimate, c.ci_low, c.ci_high) for c in shown], float).T
-    tested = not np.isnan(low).all()
-    layers = intervals(values, low * values / estimates, high * values / estimates, ~(low * high <= 0))
-    reading = (
-        f"How much {f'the {scale} differ' if scale else 'the target differs'} "
-        "with one standard deviation of each predictor."
-    )
-    reading += f" Bars are {level(alpha)} intervals; a hollow point's interval includes zero." if tested else ""
-    title = "Standardized effects" + (f", the {len(shown)} largest" if len(ranked) > len(shown) else "")
-    label = sentence(scale) if scale else "Standard deviations of the target"
-    return Plot("effects", "effects", title, reading, label, "", (_ZERO, *layers), tuple(c.name for c in shown))
 
 
 def actual_by_predicted(target: str, actual: Array, predicted: Array, show_rows: bool) -> Plot:
@@ -121,12 +106,12 @@ def ranking(contenders: Sequence[Contender], metric: str) -> Plot:
     layers = intervals(gaps, gaps - errors, gaps + errors, np.array([c.as_good_as_best for c in shown]))
     reading = "Bars span one standard error of the gap to the best method. A filled point is as good as the best."
     label, names = f"{METRIC_LABELS[metric]} behind the best", tuple(c.method for c in shown)
-    return Plot("ranking", "ranking", "Gap to the best method", reading, label, "", (_ZERO, *layers), names)
+    return Plot("ranking", "ranking", "Gap to the best method", reading, label, "", (ZERO, *layers), names)
 
 
 def across_groups(position: int, name: str, groups: Sequence[tuple[str, Coefficient]], alpha: float) -> Plot:
     values, low, high = np.array([(c.estimate, c.ci_low, c.ci_high) for _, c in groups], float).T
-    layers = (_ZERO, *intervals(values, low, high, ~(low * high <= 0)))
+    layers = (ZERO, *intervals(values, low, high, ~(low * high <= 0)))
     reading = f"Bars are {level(alpha)} intervals; a hollow point's interval includes zero."
     names = tuple(group for group, _ in groups)
     return Plot(f"groups-{position}", "groups", f"{name} in each group", reading, "Coefficient", "", layers, names)
@@ -176,16 +161,17 @@ def class_calibration(classes: Sequence[str], batch: Batch, chances: Array) -> P
     )
 
 
-def report_plots(analysis: Analysis, coefficients: Sequence[Coefficient]) -> Iterator[Plot | None]:
+def report_plots(analysis: Analysis, labels: Labels) -> Iterator[Plot]:
     frame, evidence, tuned, (trainer, params) = analysis.frame, analysis.evidence, analysis.tuned, analysis.reported
     options, family, response = frame.spec.options, frame.family, frame.spec.response
     scatter = Scatter(evidence, not options.no_row_data) if evidence else None
-    yield effects(coefficients, family.effect_scale, options.alpha)
     if family.predicts == "number":
         rows = scatter.shown if scatter else frame.sample[sampled_positions(frame.sample, POINTS, options.seed)]
         batch = Batch(trainer.design.encoding.matrix(rows), rows)
         predicted = family.mean(trainer.parameters.eta(batch, params), trainer.bias(params[:, None]))
-        yield actual_by_predicted(response.predicted_name, batch.observed, predicted, not options.no_row_data)
+        yield actual_by_predicted(
+            labels.full(response.predicted_name), batch.observed, predicted, not options.no_row_data
+        )
     elif family.predicts == "class":
         batch = Batch(trainer.design.encoding.matrix(frame.sample), frame.sample)
         yield class_calibration(response.classes, batch, family.mean(trainer.parameters.eta(batch, params)))
@@ -196,10 +182,12 @@ def report_plots(analysis: Analysis, coefficients: Sequence[Coefficient]) -> Ite
         training = _losses(whole, tuned.path.params) / whole.triangle.weight
         yield error_curve(tuned, training, analysis.validation.train.main)
         if tuned.path.lambdas is not None:
-            yield coefficient_paths(tuned, frame.encoding.names, effect_scales(whole))
+            yield coefficient_paths(tuned, list(map(labels.name, frame.encoding.names)), effect_scales(whole))
     if scatter and not why_no_residuals(evidence):
         for id in family.checks:
-            yield from check_named(id).plots(scatter.evidence.sums[id], scatter)
+            for plot in check_named(id).plots(scatter.evidence.sums[id], scatter):
+                start, name = re.findall("^(Fitted )?(.*)", plot.x_label)[0]
+                yield msgspec.structs.replace(plot, x_label=start + labels.full(name))
 
 
 def _losses(trainer: Trainer, params: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -13,30 +14,38 @@ from regreport.estimators.frame import ModelFrame
 from regreport.families.parameters import Parameters
 from regreport.families.phrases import chance_phrase
 from regreport.inference.identification import Confounded
+from regreport.results.labels import Labels
 from regreport.results.model import Variable
 from regreport.results.report import Coefficient
 from regreport.wording import exact, listed, number
 
 
 def with_sentences(
-    frame: ModelFrame, parameters: Parameters, coefficients: Sequence[Coefficient], tangled: Sequence[Confounded]
+    frame: ModelFrame,
+    parameters: Parameters,
+    coefficients: Sequence[Coefficient],
+    tangled: Sequence[Confounded],
+    labels: Labels,
 ) -> list[Coefficient]:
     encoding, places = parameters.encoding, {name: j for j, name in enumerate(parameters.names)}
-    fixed = _fixed_readings(encoding, tangled)
+    fixed, response = _fixed_readings(encoding, tangled), frame.family.response
+    named = msgspec.structs.replace(response.variable, name=labels.full(response.name))
+    family = replace(frame.family, response=replace(response, variable=named))
 
     def reading(c: Coefficient) -> str | None:
         column, equation = parameters.column_of[places[c.name]], parameters.equation_of[places[c.name]]
         if c.estimate is None:
             return None
         if not column:
-            return f"The model puts {frame.family.modelled(equation)} at {number(c.estimate)}{_origin(encoding)}."
+            return f"The model puts {family.modelled(equation)} at {number(c.estimate)}{_origin(encoding)}."
         if not c.estimate or column in fixed:
             return fixed[column] if c.estimate else "The model gives this no weight."
-        change, size = _change(frame, encoding.variables[c.term], column - encoding.spans[c.term].start)
-        outcome = frame.family.outcome(c.estimate * size, equation)
+        variable = msgspec.structs.replace(encoding.variables[c.term], name=labels.full(c.term))
+        change, size = _change(frame, variable, column - encoding.spans[c.term].start)
+        outcome = family.outcome(c.estimate * size, equation)
         # Where a coefficient has no ratio to put it in words with, its average effect on the chance serves.
         if c.marginal_effect and not frame.family.ratio:
-            outcome = f"{chance_phrase(frame.spec.response, c.marginal_effect * size / 100)} on average"
+            outcome = f"{chance_phrase(family.response, c.marginal_effect * size / 100)} on average"
         return f"{change} goes with {outcome}{', the other predictors held equal' * (len(encoding.terms) > 1)}."
 
     return [msgspec.structs.replace(c, sentence=reading(c)) for c in coefficients]

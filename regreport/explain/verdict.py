@@ -10,6 +10,7 @@ from regreport.wording import count, listed, number, percent
 
 _MOST_FINDINGS = 5
 _SHAPE = ("linearity", "additivity", "calibration")
+_UNTRIED = ("leakage", "independence", "missing_data", "separation", "events")
 # From this many spare rows, the shape of the errors leaves estimates and p-values alone.
 _MANY_ROWS = 30
 
@@ -42,10 +43,14 @@ def verdict(
     causes = [*_suspects(advice), *_causes(troubled, failed, bool(advice.sensitivity))]
     # A doubt about the data comes before any other warning, and a code for missing is the likely cause of a failure.
     blamed = {note.text for note in codes} if any(finding.status == "fail" for finding in causes) else set()
-    causes[:0] = (Finding("fail" if text in blamed else "warn", text) for text in warnings)
+    causes[:0] = (Finding("fail" if text in blamed else "warn", text, check="notes") for text in warnings)
     if doubted:
         causes.append(
-            Finding("warn", f"With robust (HC3) standard errors, the conclusion on {listed(doubted)} is different.")
+            Finding(
+                "warn",
+                f"With robust (HC3) standard errors, the conclusion on {listed(doubted)} is different.",
+                check="constant_variance",
+            )
         )
     causes.sort(key=lambda finding: finding.status != "fail")
     skill, step = _skill(target, fit, validation), list(_next_step(advice))
@@ -56,6 +61,16 @@ def verdict(
         causes[room - 1 :] = [Finding(_worst(rest), text)]
     headline = _headline(checks, failed, troubled, advice.sensitivity, len(warnings), skill)
     return Verdict(status, headline, (*causes, skill, *step))
+
+
+def lasting_doubt(fit: FitStatistics, checks: Sequence[CheckResult], advice: Advice) -> str | None:
+    """A failure that no other analysis has tried the effects against, so that none of them can be firm."""
+    if not fit.converged:
+        return "the fit did not converge"
+    failed = (
+        c.id for c in checks if c.status == "fail" and not (c.handled or c.incidental or c.id in advice.explained)
+    )
+    return next((check_named(id).worry for id in failed if id in _UNTRIED), None)
 
 
 def _worst(findings: Sequence[Finding]) -> Status:
@@ -79,6 +94,7 @@ def _suspects(advice: Advice) -> Iterator[Finding]:
             "fail" if any(each.changes for each in sensitivity) else "warn",
             first.summary + more,
             None if advice.recommendation else sensitivity[-1].command,
+            "influence",
         )
 
 
@@ -88,7 +104,7 @@ def _causes(troubled: Sequence[CheckResult], failed: Sequence[CheckResult], rows
     # A wrong shape bends the errors too.
     echoes = {*(_SHAPE if shape else ()), *(("normality",) if shape in failed else ()), *["influence"] * rows_named}
     for check in (check for check in ordered if check is shape or check.id not in echoes):
-        yield Finding("fail" if check in failed else "warn", check.summary)
+        yield Finding("fail" if check in failed else "warn", check.summary, check=check.id)
 
 
 def _next_step(advice: Advice) -> Iterator[Finding]:
@@ -141,7 +157,9 @@ def differing_under_hc3(coefficients: Sequence[Coefficient], alpha: float) -> li
 def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
     held, baseline = validation.held_out, validation.baseline
     if not held or not baseline:
-        return Finding("warn", "No held-out row could be predicted, so the model's accuracy is unknown.")
+        return Finding(
+            "warn", "No held-out row could be predicted, so the model's accuracy is unknown.", check="validation"
+        )
     if held.deviance is not None and baseline.deviance is not None:
         useful = held.deviance < baseline.deviance
         text = (
@@ -153,7 +171,8 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
         useful = held.rmse < baseline.rmse
         text = (
             f"The model explains {percent(fit.r2)} of the variation in {target}. On held-out rows it is typically off "
-            f"by {number(held.rmse)} (RMSE), against {number(baseline.rmse)} for always guessing the mean."
+            f"by {number(validation.median_error, 3)}, against {number(validation.baseline_median_error, 3)} for "
+            f"always guessing the mean (medians; its RMSE is {number(held.rmse)})."
         )
     else:
         useful = (held.log_loss or 0) < (baseline.log_loss or 0)
@@ -165,4 +184,4 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
         )
         if useful and (held.accuracy or 0) <= (baseline.accuracy or 0):
             text += " So its probabilities are of use, but its predicted classes are not."
-    return Finding("pass" if useful else "warn", text)
+    return Finding("pass" if useful else "warn", text, check="validation")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
+from scipy import special
 
 from regreport.design.encoding import Encoding
 from regreport.design.response import Response
@@ -20,6 +21,10 @@ class Tails:
 
     alpha: float
     reach: float
+
+    @staticmethod
+    def of(alpha: float, df: float | None) -> "Tails":
+        return Tails(alpha, float(special.stdtrit(df or np.inf, 1 - alpha / 2)))
 
 
 @dataclass(frozen=True)

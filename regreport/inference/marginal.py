@@ -1,114 +1,102 @@
-"""Each predictor's mean effect in the target's own units. It works from predictions, so no term needs its own case."""
+"""Each predictor's mean effect in the target's own units, as marginaleffects' avg_slopes defines it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from regreport.design.batches import OFFSET, WEIGHT
-from regreport.design.encoding import Encoding, codes_key
-from regreport.design.expressions import CONDITIONS
-from regreport.engine.sampling import sampled_positions
 from regreport.engine.summaries import Array
-from regreport.engine.table import Block
-from regreport.estimators.frame import ModelFrame
-from regreport.estimators.training import Trainer
-from regreport.inference.covariance import Covariance
+from regreport.inference.predictions import MOST_LEVELS, Averages, Focal, Predictions
 
-_MOST_LEVELS, _MOST_CELLS = 30, 2e7
-# The columns at either end of a change in each row, and its size.
-Move = Callable[[Block], tuple[Mapping[str, Array], Mapping[str, Array], Array | float]]
+_CALENDAR_STEPS = (1, 7, 30, 365, 3650)
 
 
 @dataclass(frozen=True)
-class MeanEffect:
-    column: str
-    # For a step, what it is from and to. A slope has neither.
-    ends: tuple[str, str] | None
-    name: str
-    rows: Block
-    by_row: Array
-    estimate: float
-    # Its derivative by each parameter, and the parameters of the terms that it moves.
-    gradient: Array
-    parameters: Array
+class Move:
+    """A change in one predictor: a round step in a number, or one from the reference to another level."""
 
-    def tested(self, cov: Covariance, withheld: Array) -> tuple[float, float]:
-        """Its standard error by the delta method, and its degrees of freedom. NaN where it has no valid test."""
-        if np.isin(self.parameters, withheld).any():
-            return np.nan, np.nan
-        df = (cov.df or np.inf) if cov.dfs is None else cov.dfs[self.parameters].min()
-        return float(np.linalg.norm(self.gradient @ cov.root)) if df > 0 else np.nan, df
+    focal: Focal
+    step: float
+    level: int = 0
 
-    def p_value(self, cov: Covariance, withheld: Array) -> float:
-        error, df = self.tested(cov, withheld)
-        return float(2 * special.stdtr(df, -abs(self.estimate) / error)) if error > 0 else np.nan
+    @property
+    def name(self) -> str:
+        return f"{self.focal.name}[{self.focal.levels[self.level]}]" if self.focal.is_category else self.focal.name
 
+    def change(self, predictions: Predictions, weights: Array | None = None) -> Averages:
+        """A number's step is centred on each row's own value, but kept inside the data."""
+        focal = self.focal
+        if focal.levels:
+            start: Array | float = focal.codes[0]
+            return predictions.at({focal: focal.codes[self.level]}, weights) - predictions.at({focal: start}, weights)
+        values = predictions.rows.columns[focal.key]
+        start = np.maximum(np.minimum(values - self.step / 2, values.max() - self.step), values.min())
+        return predictions.at({focal: start + self.step}, weights) - predictions.at({focal: start}, weights)
 
-def mean_effects(frame: ModelFrame, trainer: Trainer, params: Array) -> list[MeanEffect]:
-    """As marginaleffects' avg_slopes: the mean slope of a number, and the mean step to a level from the reference."""
-    family, encoding, rows = trainer.family, trainer.design.encoding, frame.sample
-    moves = [each for column in _columns(encoding) for each in _moves(frame, encoding, column)]
-    if family.predicts == "class" or not moves:
-        return []
-    bias, straight = trainer.bias(params[:, None])[0], family.least_squares and not family.response.transform
-    if len(moves) * len(rows) * encoding.dense_width > _MOST_CELLS:
-        rows = rows[sampled_positions(rows, max(int(_MOST_CELLS / len(moves) / encoding.dense_width), 1000), 0)]
-    x, weights = encoding.matrix(rows), rows.columns.get(WEIGHT, np.ones(len(rows)))
-    eta, weights, found = x @ params + rows.columns.get(OFFSET, 0.0), weights / weights.sum(), []
-    for column, ends, name, move in moves:
-        terms = [term.name for term in encoding.terms if column in encoding.sources(term)]
-        part, places = encoding.only(terms), encoding.columns(terms, True)
-        before, after, size = move(rows)
-        own, gradient, by_row = part.matrix(rows), np.zeros(len(params)), np.zeros(len(rows))
-        for side, columns in ((-1, before), (1, after)):
-            shift = part.matrix(replace(rows, columns={**rows.columns, **columns})) - own
-            moved = shift @ params[places] + (0 if straight else eta)
-            slope = 1.0 if straight else (family.mean(moved + 1e-4, bias) - family.mean(moved - 1e-4, bias)) / 2e-4
-            by_row += side * family.mean(moved, bias) / size
-            gradient[places] += shift.transposed_times(pull := side * slope * weights / size)
-            gradient += 0 if straight else x.transposed_times(pull)
-        if np.isfinite(by_row).all():
-            found.append(MeanEffect(column, ends, name, rows, by_row, weights @ by_row, gradient, places[1:]))
-    return found
+    def slope(self, predictions: Predictions, change: Averages) -> Averages:
+        """For one unit of a number, and for the whole step to a level."""
+        if self.focal.levels or predictions.is_constant(self.focal):
+            return Averages(change.values / self.step, change.gradients / self.step, change.moved)
+        values = predictions.rows.columns[self.focal.key]
+        # A logarithm must stay defined on both sides.
+        half = np.minimum(1e-4 * values.std(), 1e-3 * values if values.min() > 0 else np.inf)
+        low, high = np.maximum(values - half, 0 if values.min() >= 0 else -np.inf), values + half
+        weights = (predictions.weights / (high - low))[None]
+        return predictions.at({self.focal: high}, weights) - predictions.at({self.focal: low}, weights)
 
 
-def _columns(encoding: Encoding) -> list[str]:
-    """Those that can be moved on their own: not one that is compared with a value, or looked up in another row."""
-    expressions = [variable.expression for variable in encoding.variables.values()]
-    fixed = {
-        name for each in expressions for node in each.nodes if node.op in (*CONDITIONS, "lag") for name in node.columns
-    }
-    return list(dict.fromkeys(name for each in expressions for name in each.columns if name not in fixed))
+def moves(predictions: Predictions, steps: Mapping[str, float] | None = None) -> Iterator[Move]:
+    """`steps` are another model's, to compare it with."""
+    for focal in predictions.focals.values():
+        if focal.is_category and len(focal.levels) <= MOST_LEVELS:
+            yield from (Move(focal, 1.0, level) for level in range(1, len(focal.levels)))
+        elif focal.levels and not focal.is_category:
+            yield Move(focal, focal.codes[1] - focal.codes[0], 1)
+        elif not focal.levels:
+            yield Move(focal, (steps or {}).get(focal.name) or _step(predictions, focal))
 
 
-def _moves(
-    frame: ModelFrame, encoding: Encoding, column: str
-) -> Iterator[tuple[str, tuple[str, str] | None, str, Move]]:
-    info, users = (
-        frame.spec.table.columns[column],
-        [v for v in encoding.variables.values() if column in v.expression.columns],
+def usual_spread(values: Array) -> float:
+    """About a standard deviation, but not stretched by one wild value."""
+    return float(np.ptp(np.quantile(values, [0.1, 0.9]))) / 2.5 or float(values.std())
+
+
+def rounded(value: float, spread: float) -> float:
+    """To as many digits as tell it from others that lie this far apart."""
+    return round(float(value), 1 - math.floor(math.log10(spread))) if spread > 0 else float(value)
+
+
+def _step(predictions: Predictions, focal: Focal) -> float:
+    info, most = (
+        predictions.frame.spec.table.columns.get(focal.name),
+        1.5 * usual_spread(predictions.rows.columns[focal.key]),
     )
-    if levels := users[0].levels:
-        codes = [int(np.argmax(encoding.lookups[users[0].name] == i)) for i in range(min(len(levels), _MOST_LEVELS))]
-        for level, code in (
-            zip(levels[1:], codes[1:], strict=True) if len(users) == 1 and len(levels) <= _MOST_LEVELS else ()
-        ):
-            yield column, (levels[0], level), f"{column}[{level}]", partial(_step, codes_key(users[0]), codes[0], code)
-    elif info.two_valued and (info.low, info.high) == (0, 1):
-        yield column, ("0", "1"), column, partial(_step, column, 0.0, 1.0)
-    elif not any(variable.levels for variable in users):
-        yield column, None, column, partial(_slope, column)
+    if info and info.kind == "date" and most >= 1:
+        return max(step for step in _CALENDAR_STEPS if step <= most)
+    return max(10.0 ** math.floor(math.log10(most)), 1.0 if info and info.whole else 0.0)
 
 
-def _step(key: str, start: float, end: float, rows: Block) -> tuple[dict[str, Array], dict[str, Array], float]:
-    return {key: np.full(len(rows), start)}, {key: np.full(len(rows), end)}, 1.0
+@dataclass(frozen=True)
+class Groups:
+    """The rows by one predictor: by its levels, or between some cuts in its values."""
 
+    by: Focal
+    # One row of weights for each group that has rows, and that group's position among them all.
+    weights: Array
+    positions: Array
+    cuts: Array
 
-def _slope(key: str, rows: Block) -> tuple[dict[str, Array], dict[str, Array], Array]:
-    values = rows.columns[key]
-    # A logarithm must stay defined on both sides.
-    half = np.minimum(1e-4 * values.std(), np.where(values > 0, 1e-3 * values, np.inf) if values.min() > 0 else np.inf)
-    return {key: values - half}, {key: values + half}, (values + half) - (values - half)
+    @staticmethod
+    def of(predictions: Predictions, by: Focal, count: int) -> "Groups":
+        values, cuts = predictions.rows.columns[by.key], np.zeros(0)
+        if by.levels:
+            inside = values == np.array(by.codes[:MOST_LEVELS])[:, None]
+        else:
+            spread = usual_spread(values)
+            cuts = np.unique([rounded(cut, spread / 2) for cut in np.quantile(values, np.arange(1, count) / count)])
+            cuts = cuts[cuts < values.max()] if cuts[0] < values.max() else np.array([values[values < cuts[0]].max()])
+            inside = np.searchsorted(cuts, values) == np.arange(len(cuts) + 1)[:, None]
+        positions = np.flatnonzero(inside.any(axis=1))
+        weights = inside[positions] * predictions.weights
+        return Groups(by, weights / weights.sum(axis=1, keepdims=True), positions, cuts)

@@ -2,9 +2,9 @@
 
 from regreport.render.coefficients_layout import statistic_text
 from regreport.render.common import plots_of
-from regreport.render.document import Card, Detail, Findings, Item, Paragraph, Table
+from regreport.render.document import Badge, Card, Detail, Findings, Item, Paragraph, Table
 from regreport.results.base import Finding
-from regreport.results.report import CheckResult, Report
+from regreport.results.report import CheckResult, Report, Test
 from regreport.wording import listed, number, p_value, sentence
 
 _TESTS = {
@@ -20,12 +20,13 @@ _TESTS = {
     "zero_count": "Zeros, z",
     "score": "Score χ²",
     "neighbours": "Neighbours, χ²",
-    "robust_wald": "On robust errors",
-    "time_order": "Correlation in time order",
+    "robust_wald": "Wald, on robust errors",
+    "interaction": "Interaction, as a share",
+    "time_order": "Correlation in time",
     "dropped_rows": "Largest move, in SEs",
     "largest_vif": "Largest VIF",
-    "largest_cooks_d": "Largest Cook's distance",
-    "largest_studentized": "Largest studentized residual",
+    "largest_cooks_d": "Largest Cook's D",
+    "largest_studentized": "Largest studentized",
 }
 
 
@@ -39,6 +40,30 @@ def check_cards(report: Report) -> list[Card]:
     return cards
 
 
+def check_lines(report: Report) -> Table:
+    rows = []
+    for check in report.checks:
+        tests = {name: test for name, test in check.tests.items() if test.statistic is not None}
+        name = _telling_test(check.status, tests)
+        figures = (_test_name(name), number(tests[name].statistic), p_value(tests[name].p_value)) if name else ("",) * 3
+        rows.append(
+            (Badge("handled" if check.handled else check.status), check.title.partition(" in the ")[0], *figures)
+        )
+    return Table(("", "Check", "Test", "Statistic", "p"), rows, "lllrr")
+
+
+def _telling_test(status: str, tests: dict[str, Test]) -> str:
+    """The usual one comes first, but another may have decided."""
+    name = "robust_wald" if "robust_wald" in tests else next(iter(tests), "")
+    if "[" in name or (name and status != "pass" and (tests[name].p_value or 0) > 0.025):
+        return min(tests, key=lambda each: 2.0 if (p := tests[each].p_value) is None else p)
+    return name
+
+
+def _test_name(name: str) -> str:
+    return _TESTS.get(stem := name.partition("[")[0]) or sentence(stem.replace("_", " "))
+
+
 def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> Card:
     items: list[Item] = [Paragraph(f"{check.summary} {check.advice}".strip())]
     tried = [
@@ -49,9 +74,7 @@ def _check_card(report: Report, check: CheckResult, given: set[str | None]) -> C
     if check.id == "influence":
         tried += [Finding("fail", each.summary, each.command) for each in report.sensitivity[1:]]
     tests = {name: (number(test.statistic), p_value(test.p_value)) for name, test in check.tests.items()}
-    if main := [
-        (_TESTS.get(name) or sentence(name.replace("_", " ")), *tests[name]) for name in tests if "[" not in name
-    ]:
+    if main := [(_test_name(name), *tests[name]) for name in tests if "[" not in name]:
         items.append(
             Detail("Tests", [Table(("Test", "Statistic", "p"), main, "lrr")], unfolded=bool(plots_of(report, check.id)))
         )

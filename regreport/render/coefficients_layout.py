@@ -1,18 +1,23 @@
 """The tables of a report's coefficients and terms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from regreport.render.document import Detail, Item, Paragraph, Table
+from regreport.render.document import Bullets, Detail, Item, Paragraph, Table
+from regreport.render.spreadsheet import coefficients_csv
+from regreport.results.labels import Labels
 from regreport.results.model import Model
 from regreport.results.report import RATIO_LABELS, Coefficient, Report
-from regreport.wording import level, listed, number, p_value, sentence
+from regreport.wording import ABSENT, level, listed, number, p_clause, p_value, sentence
+
+_MOST_LISTED = 20
 
 
 def is_clear(report: Report, coefficient: Coefficient) -> bool:
     return coefficient.p_value is not None and coefficient.p_value < report.model.alpha
 
 
-def coefficient_table(report: Report, coefficients: Sequence[Coefficient], title: str = "") -> Table:
+def _columns(report: Report, coefficients: Sequence[Coefficient]) -> dict[str, list[str]]:
     model = report.model
     columns = {"Estimate": [number(c.estimate) for c in coefficients]}
     if model.se:
@@ -27,16 +32,55 @@ def coefficient_table(report: Report, coefficients: Sequence[Coefficient], title
     if model.se_reason and model.se != "classical":
         columns["Classical SE"] = [number(c.classical_std_error) for c in coefficients]
         columns["Classical p"] = [p_value(c.classical_p_value) for c in coefficients]
-    elif (
-        not model.se_reason
-        and model.se == "classical"
-        and any(c.id == "constant_variance" and c.status in ("warn", "fail") for c in report.checks)
-    ):
+    elif model.textbook and any(c.id == "constant_variance" and c.status in ("warn", "fail") for c in report.checks):
         columns["HC3 SE"] = [number(c.hc3_std_error) for c in coefficients]
         columns["HC3 p"] = [p_value(c.hc3_p_value) for c in coefficients]
-    rows = list(zip((c.name for c in coefficients), *columns.values(), strict=True))
+    return columns
+
+
+def _table(
+    report: Report, coefficients: Sequence[Coefficient], columns: dict[str, list[str]], title: str = ""
+) -> Table:
+    labels = Labels(report.data.columns)
+    rows = list(zip((labels.full(c.name) for c in coefficients), *columns.values(), strict=True))
     strong = frozenset(i for i, c in enumerate(coefficients) if is_clear(report, c))
     return Table(("Coefficient", *columns), rows, "l" + "r" * len(columns), title, strong)
+
+
+def coefficient_table(report: Report, coefficients: Sequence[Coefficient], title: str = "") -> Table:
+    return _table(report, coefficients, _columns(report, coefficients), title)
+
+
+def _summarised(report: Report) -> tuple[list[Coefficient], list[Item]]:
+    """The coefficients to list, and a line for each term that has too many."""
+    by_term: dict[str, list[Coefficient]] = {}
+    for c in report.coefficients:
+        by_term.setdefault(c.term, []).append(c)
+    most = _MOST_LISTED * max(len(report.model.classes or ()) - 1, 1)
+    labels, tests, lines = Labels(report.data.columns), {term.name: term.p_value for term in report.terms}, []
+    for term, each in by_term.items():
+        if len(each) > most and (known := sorted((c.estimate, c.name) for c in each if c.estimate is not None)):
+            ends = " to ".join(f"{number(value)} for {labels.name(name)}" for value, name in (known[0], known[-1]))
+            together = f"; together {p_clause(tests[term])}" if tests.get(term) is not None else ""
+            lines.append(f"{labels.name(term)} has {len(each):,} coefficients, from {ends}{together}.")
+    return [c for c in report.coefficients if len(by_term[c.term]) <= most], [Bullets(lines)] if lines else []
+
+
+def brief_coefficients(report: Report) -> list[Item]:
+    """As many columns as fit a terminal's line."""
+    shown, summaries = _summarised(report)
+    if report.penalty and len(shown) > _MOST_LISTED:
+        shown = [c for c in shown if c.estimate]
+    columns, model = _columns(report, shown), report.model
+    dropped = {"df", "Classical p", "HC3 SE", "HC3 p", *(["Std."] if model.se else [])}
+    dropped |= {"t", "z"} if "Classical SE" in columns else set()
+    columns = {name: cells for name, cells in columns.items() if name not in dropped}
+    if ratios := _ratio_columns(report, shown):
+        columns = {name: cells for name, cells in columns.items() if name not in (*ratios, "t", "z")} | ratios
+    table = _table(report, shown, columns)
+    # These are the names that formulas and rules take.
+    rows = [(c.name, *row[1:]) for c, row in zip(shown, table.rows, strict=True)]
+    return [Paragraph(_about(report)), replace(table, rows=rows), *summaries]
 
 
 def _own_df(report: Report) -> bool:
@@ -66,49 +110,56 @@ def _fixed(value: float | None) -> str:
     return number(value) if not value or abs(value) >= 1000 else f"{value:.3f}"
 
 
-def coefficient_items(report: Report) -> list[Item]:
-    model, coefficients = report.model, report.coefficients
+def _about(report: Report) -> str:
+    model = report.model
     about = f"Estimated by {model.estimator}"
     about += f", with {model.weights} as {model.weight_kind or 'precision'} weights" if model.weights else ""
     about += f", in {model.effect_scale}" if model.effect_scale else ""
     if model.se:
-        errors = _errors(model)
-        about += (
-            f", with {errors} standard errors{f', since {model.se_reason}' if model.se_reason else ''}. Names in bold "
-            f"have p below {model.alpha:g}"
-        )
-        about += "; after selection, p-values are descriptive" if report.selection else ""
-    items: list[Item] = [
-        Paragraph(about + ". Std. is the standardized effect."),
-        coefficient_table(report, coefficients),
-    ]
-    items += _effect_tables(report)
+        about += f", with {_errors(model)} standard errors{f', since {model.se_reason}' if model.se_reason else ''}"
+    return about + "."
+
+
+def coefficient_items(report: Report) -> list[Item]:
+    model, coefficients, labels = report.model, report.coefficients, Labels(report.data.columns)
+    about = _about(report) + f" Names in bold have p below {model.alpha:g}." * bool(model.se)
+    about += " After selection, p-values are descriptive." * bool(report.selection)
+    shown, summaries = _summarised(report)
+    table = replace(coefficient_table(report, shown), csv=coefficients_csv(report, filled_only=True))
+    items: list[Item] = [Paragraph(about + " Std. is the standardized effect."), table, *summaries]
+    if summaries:
+        items.append(Detail("Every coefficient", [coefficient_table(report, coefficients)]))
+    items += _effect_tables(report, [c for c in shown if c.term != "(Intercept)"])
     if model.se and report.terms:
         name = "F" if _uses_t(report) else "LR χ²" if model.se == "classical" else "Wald χ²"
-        terms = [(t.name, str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3)) for t in report.terms]
+        terms = [
+            (labels.name(t.name), str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3))
+            for t in report.terms
+        ]
         table = Table(("Term", "df", name, "p", "GVIF"), terms, "lrrrr", "Each term as a whole")
         items.append(table)
-    worded = [(c.name, c.sentence + _caveat(report, c)) for c in coefficients if c.sentence]
+    worded = [(labels.name(c.name), c.sentence + _caveat(report, c)) for c in coefficients if c.sentence]
     return [*items, Detail("Every coefficient in words", [Table(("Coefficient", "Meaning"), worded, "ll")])]
 
 
-def _effect_tables(report: Report) -> list[Item]:
-    slopes = [c for c in report.coefficients if c.term != "(Intercept)"]
-    columns, titles = dict[str, list[str]](), []
+def _ratio_columns(report: Report, coefficients: Sequence[Coefficient]) -> dict[str, list[str]]:
     for key, label in RATIO_LABELS.items():
-        if _has(slopes, key) or _has(slopes, f"{key}_low"):
+        if _has(coefficients, key) or _has(coefficients, f"{key}_low"):
             ends = {f"{level(report.model.alpha)} low": f"{key}_low", "high": f"{key}_high"} if report.model.se else {}
-            columns |= {
-                header: [number(getattr(c, name)) for c in slopes] for header, name in {label: key, **ends}.items()
+            return {
+                header: [ABSENT if c.term == "(Intercept)" else number(getattr(c, name)) for c in coefficients]
+                for header, name in {label: key, **ends}.items()
             }
-            titles.append(f"{label.lower()}s")
+    return {}
+
+
+def _effect_tables(report: Report, slopes: Sequence[Coefficient]) -> list[Item]:
+    columns = _ratio_columns(report, slopes)
+    titles = [f"{label.lower()}s" for label in list(columns)[:1]]
     if _has(slopes, "marginal_effect"):
         columns["Avg. change, points"] = [number(c.marginal_effect, 3) for c in slopes]
         titles.append("average marginal effects")
-    rows = list(zip((c.name for c in slopes), *columns.values(), strict=True))
-    return (
-        [Table(("Coefficient", *columns), rows, "l" + "r" * len(columns), sentence(listed(titles)))] if columns else []
-    )
+    return [_table(report, slopes, columns, sentence(listed(titles)))] if columns else []
 
 
 def _caveat(report: Report, coefficient: Coefficient) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from regreport.render.document import Badge, Bullets, Command, Findings, Item, Paragraph, Section, Table
 from regreport.results.base import Finding, Note, Requirement
+from regreport.results.labels import Labels
 from regreport.results.plots import Plot
-from regreport.results.report import METRIC_LABELS, Data, Metrics, Report
-from regreport.wording import ABSENT, count, listed, number, sentence
+from regreport.results.report import METRIC_LABELS, Coverage, Data, Metrics, Report
+from regreport.wording import ABSENT, count, listed, number, percent, sentence
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
 
@@ -16,6 +17,25 @@ def shown_actual(requirement: Requirement) -> str:
     if isinstance(actual, float):
         return number(actual, 7)
     return "null" if actual is None else f"{actual:,}" if isinstance(actual, int) else actual
+
+
+def broken_rules(requirements: Sequence[Requirement]) -> list[str]:
+    return [
+        f"{each.rule} does not hold (actual: {shown_actual(each).rstrip('.')})."
+        for each in requirements
+        if not each.passed
+    ]
+
+
+def coverage_text(coverage: Coverage) -> str:
+    ends = (
+        f": {percent(coverage.lowest)} of the lowest fifth of the predictions, and {percent(coverage.highest)} of the "
+        "highest"
+    )
+    return (
+        f"Prediction intervals held {percent(coverage.overall)} of "
+        f"{count(coverage.n, 'row')}{ends * (coverage.lowest is not None)}."
+    )
 
 
 def requirements_section(requirements: Sequence[Requirement]) -> Section:
@@ -42,9 +62,10 @@ def how_read(data: Data) -> str:
 
 
 def ledger_section(data: Data, in_terminal: bool = False) -> Section:
+    labels = Labels(data.columns)
     rows = [
         (
-            column.name,
+            f"{column.name}: {labels.full(column.name)}" if labels.full(column.name) != column.name else column.name,
             column.role,
             ABSENT if column.missing is None else f"{column.missing:,}",
             "; ".join(filter(None, (column.values, column.reason))),

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from regreport.results.answers import Standing
 from regreport.results.base import Finding, Status, Verdict
 from regreport.results.plots import Plot
 
-STATUS_WORDS = {"pass": "pass", "warn": "warn", "fail": "fail", "skipped": "skip", "try": "try", "handled": "handled"}
-STATUS_MARKS = {"pass": "✓", "warn": "!", "fail": "✗", "skipped": "–", "try": "→", "handled": "✓"}
+STATUS_MARKS = {"pass": "✓", "warn": "!", "fail": "✗", "skipped": "–", "try": "→", "handled": "✓", "error": "✗"}
+STATUS_WORDS = {status: status.removesuffix("ped") for status in STATUS_MARKS}
 
 
 @dataclass(frozen=True)
 class Badge:
-    status: Status
+    status: Status | Literal["handled", "error"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Table:
     title: str = ""
     # Positions of the rows to stress.
     strong: frozenset[int] = frozenset()
+    # The same at full precision, for a page to offer.
+    csv: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,38 @@ class Bullets:
 @dataclass(frozen=True)
 class Findings:
     findings: Sequence[Finding]
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    standing: Standing | None
+
+
+@dataclass(frozen=True)
+class Claims:
+    claims: Sequence[Claim]
+
+
+@dataclass(frozen=True)
+class Field:
+    # Its place among the model's inputs.
+    position: int
+    label: str
+    kind: Literal["number", "date", "select"]
+    value: str
+    hint: str = ""
+    choices: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """Only a page shows it. `model` is JSON."""
+
+    fields: Sequence[Field]
+    target: str
+    about: str
+    model: str
 
 
 @dataclass(frozen=True)
@@ -76,14 +111,14 @@ class Card:
 
 @dataclass(frozen=True)
 class Detail:
-    """Folded away on a page, and left out of a terminal."""
+    """Folded away on a page, and left out of a terminal unless all is asked for."""
 
     title: str
     items: Sequence["Item"]
     unfolded: bool = False
 
 
-Item = Paragraph | Table | Bullets | Findings | Command | Figures | Card | Detail
+Item = Paragraph | Table | Bullets | Findings | Claims | WhatIf | Command | Figures | Card | Detail
 
 
 @dataclass(frozen=True)
@@ -92,7 +127,6 @@ class Section:
     title: str
     items: Sequence[Item]
     in_terminal: bool = True
-    only_terminal: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,6 +134,20 @@ class Tile:
     label: str
     value: str
     hint: str
+    status: Status | None = None
+    # The id of the part of the page that says more.
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What comes first, and stands alone."""
+
+    headline: str
+    claims: Claims
+    remark: str
+    plots: Sequence[Plot]
+    tiles: Sequence[Tile]
 
 
 @dataclass(frozen=True)
@@ -111,6 +159,9 @@ class Document:
     sections: Sequence[Section]
     tiles: Sequence[Tile] = ()
     plots: Sequence[Plot] = ()
+    opening: Opening | None = None
+    # Broken rules, which come before all else.
+    alerts: Sequence[str] = ()
 
 
 def present(*sections: Section) -> list[Section]:

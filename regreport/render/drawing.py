@@ -18,15 +18,20 @@ from matplotlib.patches import PathPatch, Polygon
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
+from regreport.render.names import shortened, text_width
 from regreport.results.plots import Layer, Plot
-from regreport.wording import clipped, visible
+from regreport.wording import visible
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Dashes tell lines apart in print too.
 _COLOURS = {"main": "#0072b2", "accent": "#d55e00", "muted": "#7d8896"}
 _SERIES = [("#0072b2", "-"), ("#009e73", "--"), ("#cc79a7", "-."), ("#e69f00", ":"), ("#1c2530", (0, (6, 1)))]
-_INK = "#46525f"
+_INK, _STRONG, _GRID, _EDGE = "#46525f", "#1c2530", "#e9ecf0", "#b8c0ca"
+# In a page each colour is a variable of the style sheet, which has a dark theme.
+_VARIABLES = {_INK: "muted", _STRONG: "ink", _GRID: "grid", _EDGE: "edge", "#ffffff": "paper"}
+_VARIABLES |= {colour: f"plot-{tone}" for tone, colour in _COLOURS.items()}
 # In points. A plot is about as wide as a phone, so its text stays legible there.
-_WIDTH, _HEIGHT, _TEXT = 345, 225, 9
+_WIDTH, _HEIGHT, _TEXT, _LINE = 345, 225, 11, 13
+_NAME_EMS = 12.5
 _CJK_FONTS = ("Noto Sans CJK KR", "Noto Sans CJK JP", "Malgun Gothic", "Apple SD Gothic Neo", "NanumGothic")
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -36,7 +41,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": _TEXT,
     "path.simplify": False,
     "axes.unicode_minus": False,
-    "axes.edgecolor": "#b8c0ca",
+    "axes.edgecolor": _EDGE,
     "axes.linewidth": 0.7,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
     **dict.fromkeys(("axes.spines.top", "axes.spines.right", "axes.spines.left", "xtick.bottom", "ytick.left"), False),
@@ -46,11 +51,16 @@ _STYLE: dict[Any, Any] = {
 
 def svgs(plots: Sequence[Plot]) -> dict[str, str]:
     """Each plot as an element to put inside a page."""
+    colours = re.compile(f'(?<=[;"])( ?(?:fill|stroke): )({"|".join(_VARIABLES)})')
     with _canvas(_STYLE) as canvas:
-        return {
-            plot.id: re.sub(r"<svg [^>]*?(viewBox=\"[^\"]*\")[^>]*>", r"<svg \1>", canvas.svg(plot), count=1)
-            for plot in plots
+        drawn = {
+            p.id: re.sub(r"<svg [^>]*?(viewBox=\"[^\"]*\")[^>]*>", r"<svg \1>", canvas.svg(p), count=1) for p in plots
         }
+
+    def themed(style: re.Match[str]) -> str:
+        return colours.sub(lambda found: f"{found[1]}var(--{_VARIABLES[found[2]]})", style[0])
+
+    return {id: re.sub(r"<[^>]*>", themed, svg) for id, svg in drawn.items()}
 
 
 def image_files(plots: Sequence[Plot]) -> dict[str, bytes]:
@@ -90,7 +100,7 @@ class _Canvas:
         self.figure = Figure(frameon=False, dpi=72)
         self._axes = self.figure.add_axes((0, 0, 1, 1), facecolor="none")
         self._axes.set_axisbelow(True)
-        self._axes.grid(color="#e9ecf0", linewidth=0.6)
+        self._axes.grid(color=_GRID, linewidth=0.6)
         # A fixed title position saves measuring every label a second time.
         self._axes.set_title("", y=1)
 
@@ -113,45 +123,58 @@ class _Canvas:
             artist.remove()
         x_limits, y_limits = _limits(plot)
         x_ticks, y_ticks = _ticks(*x_limits), _ticks(*y_limits)
-        if plot.categories:
-            y_limits, y_ticks = (
-                (len(plot.categories) - 0.4, -0.6),
-                dict(enumerate(_short(name) for name in plot.categories)),
-            )
-        named = [layer for layer in plot.layers if layer.name]
-        legend_rows = -(-len(named) // 2)
-        height = (40 + 17 * len(plot.categories) if plot.categories else _HEIGHT) + 13 * legend_rows
-        left = max(map(_text_width, y_ticks.values()), default=0) + (22 if plot.y_label else 8)
-        bottom, top, right = 34, 4 + 13 * legend_rows, 12
+        names = shortened(plot.categories, _NAME_EMS, lines=2)
+        if names:
+            y_limits, y_ticks = (len(names) - 0.4, -0.6), dict.fromkeys(range(len(names)), "")
+        legend = list(dict.fromkeys(layer.name for layer in plot.layers if layer.name))
+        across = 3 if max(map(text_width, legend), default=0) < 5.5 else 2
+        legend_rows, row = -(-len(legend) // across), 6 + _LINE * max(map(len, names), default=0)
+        height = (44 + row * len(names) if names else _HEIGHT) + 15 * legend_rows
+        widest = max(map(text_width, (*y_ticks.values(), *(line for name in names for line in name))), default=0)
+        left, bottom, top, right = _TEXT * widest + (26 if plot.y_label else 10), 38, 6 + 15 * legend_rows, 12
         self.figure.set_size_inches(_WIDTH / 72, height / 72)
         axes.set_position((left / _WIDTH, bottom / height, 1 - (left + right) / _WIDTH, 1 - (bottom + top) / height))
-        if sum(_text_width(text) + 6 for text in x_ticks.values()) > _WIDTH - left - right:
-            x_ticks = dict(list(x_ticks.items())[::2])
+        while (
+            len(x_ticks) > 2 and sum(_TEXT * text_width(text) + 8 for text in x_ticks.values()) > _WIDTH - left - right
+        ):
+            x_ticks = dict(list(x_ticks.items())[(list(x_ticks).index(0) if 0 in x_ticks else 0) % 2 :: 2])
         for axis, ticks, label in ((axes.xaxis, x_ticks, plot.x_label), (axes.yaxis, y_ticks, plot.y_label)):
             axis.set_ticks(list(ticks), list(ticks.values()))
-            axis.set_label_text(clipped(visible(label), 36))
+            axis.set_label_text(shortened([label], 29 if axis is axes.xaxis else 17)[0][0])
         axes.set(xlim=x_limits, ylim=y_limits)
-        axes.xaxis.set_label_coords(0.5, -21 / (height - bottom - top))
-        axes.yaxis.set_label_coords(-(left - 11) / (_WIDTH - left - right), 0.5)
-        series, handles = cycle(_SERIES), []
+        # A label too long to stand under the axes alone is centred under the names too.
+        overhangs = _TEXT * text_width(axes.get_xlabel()) > _WIDTH - left
+        axes.xaxis.set_label_coords(
+            (_WIDTH / 2 - left) / (_WIDTH - left - right) if overhangs else 0.5, -23 / (height - bottom - top)
+        )
+        axes.yaxis.set_label_coords(-(left - 13) / (_WIDTH - left - right), 0.5)
+        for position, lines in enumerate(names):
+            for i, line in enumerate(lines):
+                # The browser sets the text, and it keeps the alignment of single lines only.
+                y = position + (i - (len(lines) - 1) / 2) * _LINE / row
+                axes.text(
+                    -6 / (_WIDTH - left - right), y, line, ha="right", va="center", transform=axes.get_yaxis_transform()
+                )
+        main = dict.fromkeys(layer.name for layer in plot.layers if layer.name and layer.tone == "main")
+        series, handles = dict(zip(main, cycle(_SERIES))), {}
         for layer in plot.layers:
-            colour, dashes = next(series) if layer.name and layer.tone == "main" else (_COLOURS[layer.tone], "-")
-            artists = list(_artists(layer, colour, dashes, x_limits, y_limits))
-            handles += artists[:1] if layer.name else []
-            for artist in artists:
-                axes.add_artist(artist)
+            colour, dashes = series.get(layer.name or "", (_COLOURS[layer.tone], "-"))
+            for artist in _artists(layer, colour, dashes, x_limits, y_limits):
+                handles[layer.name] = axes.add_artist(artist)
             self._label(layer, x_limits, y_limits)
-        if named:
-            labels = [_short(layer.name or "") for layer in named]
+        if legend:
             self.figure.legend(
-                handles,
-                labels,
-                loc="upper center",
-                ncols=2,
+                [handles[name] for name in legend],
+                [lines[0] for lines in shortened(legend, 11.5)],
+                loc="upper right" if names else "upper center",
+                ncols=across,
                 frameon=False,
                 borderaxespad=0,
                 borderpad=0,
                 labelspacing=0.3,
+                columnspacing=1.2,
+                handlelength=0.6 if names else 1.8,
+                handletextpad=0.5,
             )
 
     def _label(self, layer: Layer, x_limits: tuple[float, float], y_limits: tuple[float, float]) -> None:
@@ -163,7 +186,7 @@ class _Canvas:
             placed.append((across, up))
             side, shift = ("right", -0.02) if across > 0.7 else ("left", 0.02)
             self._axes.text(
-                across + shift, up, visible(text), ha=side, va="center", transform=self._axes.transAxes, color="#1c2530"
+                across + shift, up, visible(text), ha=side, va="center", transform=self._axes.transAxes, color=_STRONG
             )
 
 
@@ -214,7 +237,7 @@ def _limits(plot: Plot) -> tuple[tuple[float, float], tuple[float, float]]:
         return low - margin, high + margin
 
     xs: list[float | None] = []
-    ys: list[float | None] = []
+    ys: list[float | None] = list(plot.y_span)
     for layer in plot.layers:
         xs += layer.x
         ys += [*layer.y, *([0.0] if layer.kind == "bars" else [])]
@@ -231,15 +254,3 @@ def _ticks(low: float, high: float) -> dict[Any, str]:
         return {tick: f"{tick:.4g}" for tick in ticks}
     decimals = max(0, -int(np.floor(np.log10(step * 1.01))))
     return {tick: f"{tick / size:.{decimals}f}{suffix if tick else ''}" for tick in ticks}
-
-
-def _text_width(text: str) -> float:
-    return sum(_TEXT * (1.0 if ord(character) > 0x1100 else 0.7 if character.isupper() else 0.57) for character in text)
-
-
-def _short(name: str) -> str:
-    """Cut in the middle, since the end of a name often holds the level."""
-    name, keep = visible(name), 30
-    while _text_width(short := name if len(name) <= keep else f"{name[: keep // 2 - 1]}…{name[-(keep // 2) :]}") > 150:
-        keep -= 2
-    return short

@@ -1,53 +1,73 @@
-"""The section that says what goes with the target."""
+"""A report's answer, and the sections that say what goes with the target."""
 
 from collections.abc import Sequence
 
-from regreport.render.coefficients_layout import is_clear
 from regreport.render.common import plots_of
-from regreport.render.document import Bullets, Figures, Item, Paragraph, Section
-from regreport.results.report import Coefficient, Report
-from regreport.wording import level, listed, p_clause
+from regreport.render.document import Claim, Claims, Detail, Figures, Item, Opening, Paragraph, Section, Table, Tile
+from regreport.results.answers import Effect, Figure
+from regreport.results.labels import Labels
+from regreport.results.report import Report
+from regreport.wording import level, number, p_value, percent
 
-_MOST_SENTENCES = 6
+_TRUST = {"pass": "Well", "warn": "With care", "fail": "Not yet", "skipped": "Unknown"}
+
+
+def _claims(report: Report, effects: Sequence[Effect]) -> Claims:
+    return Claims([Claim(effect.sentence, effect.standing if report.model.se else None) for effect in effects])
+
+
+def opening(report: Report) -> Opening | None:
+    if not (answer := report.answer):
+        return None
+    by_name, status = {effect.name: effect for effect in report.effects}, report.verdict.status
+    accuracy = (
+        "How often it is right"
+        if report.validation.train.accuracy is not None
+        else "How far off a prediction usually is"
+    )
+    trust = _TRUST[status]
+    if status == "fail" and any(effect.standing == "firm" for effect in report.effects):
+        trust, status = "In part", "warn"
+    tiles = [
+        Tile(accuracy, answer.typical, answer.accuracy, anchor="section-validation"),
+        Tile("How far to trust it", trust, answer.trust, status, "verdict"),
+        Tile("The next step", "", answer.next_step, anchor="verdict"),
+    ]
+    claims = _claims(report, [by_name[name] for name in answer.effects if name in by_name])
+    return Opening(answer.headline, claims, answer.remark, plots_of(report, "answer"), tiles)
+
+
+def _figures_table(report: Report, figures: Sequence[Figure], first: str, p: str | None, title: str = "") -> Table:
+    labels, columns = Labels(report.data.columns), {"Estimate": [number(each.estimate) for each in figures]}
+    if report.model.se:
+        columns["SE"] = [number(each.std_error) for each in figures]
+        columns |= {p: [p_value(each.p_value) for each in figures]} if p else {}
+        columns[f"{level(report.model.alpha)} low"] = [number(each.ci_low) for each in figures]
+        columns["high"] = [number(each.ci_high) for each in figures]
+    rows = list(zip((labels.name(each.name) for each in figures), *columns.values(), strict=True))
+    return Table((first, *columns), rows, "l" + "r" * len(columns), title)
 
 
 def effects_section(report: Report) -> Section:
-    slopes = [c for c in report.coefficients if abs(c.standardized or 0) > 1e-9 and c.sentence]
-    untested = [c.name for c in slopes if c.p_value is None and c.classical_std_error]
-    clear = [c for c in slopes if c.name not in untested and (c.p_value is None or is_clear(report, c))]
-    items = _of_effects(report) or _of_coefficients(report, clear) or _of_no_single_link(report, clear, untested)
-    if untested:
-        items.append(Paragraph(f"These data give no valid test of {listed(untested, 4)}."))
-    return Section(
-        "effects", "Strongest links", [Figures(plots_of(report, "effects"), items)] if items or report.plots else []
-    )
+    items: list[Item] = [Figures(plots_of(report, "effects"))] * bool(plots_of(report, "effects"))
+    if report.effects:
+        about = (
+            "A firm effect is clear, and stays so with robust errors, without any suspect rows, and in any recommended "
+            "model. A fragile one changes in one of those."
+        )
+        items += [Paragraph(about)] * bool(report.model.se)
+        table = _figures_table(report, report.effects, "Effect of one unit", "p")
+        items += [_claims(report, report.effects), Detail("The mean effects as a table", [table])]
+    if report.importance:
+        labels = Labels(report.data.columns)
+        rows = [(labels.name(each.name), percent(each.share)) for each in report.importance]
+        items.append(Detail("Each predictor's share", [Table(("Predictor", "Explains"), rows, "lr")]))
+    return Section("effects", "Effects", items)
 
 
-def _of_effects(report: Report) -> list[Item]:
-    said = [e for e in report.effects if e.standing != "unclear" or (e.estimate and not report.model.se)]
-    if not said:
-        return []
-    about = ["Each holds the other predictors equal."] * (len(report.model.predictor.inputs) > 1)
-    about += [f"{level(report.model.alpha)} intervals are in brackets."] * bool(report.model.se)
-    sentences = [e.sentence for e in sorted(said, key=lambda e: e.standing == "fragile")[:_MOST_SENTENCES]]
-    return [Bullets(sentences), *([Paragraph(" ".join(about))] if about else [])]
-
-
-def _of_coefficients(report: Report, clear: Sequence[Coefficient]) -> list[Item]:
-    """For what has no mean effect, such as a model of classes."""
-    lone = report.model.predictor.lone_terms
-    strongest = sorted((c for c in clear if c.term in lone), key=lambda c: -abs(c.standardized or 0))
-    return [Bullets([c.sentence or "" for c in strongest[:_MOST_SENTENCES]])] if strongest else []
-
-
-def _of_no_single_link(report: Report, clear: Sequence[Coefficient], untested: Sequence[str]) -> list[Item]:
-    alpha, fit, target = report.model.alpha, report.fit, report.model.target
-    overall = next((p for p in (fit.f_p_value, fit.wald_p_value, fit.lr_p_value) if p is not None), 1.0)
-    if linked := [term.name for term in report.terms if term.p_value is not None and term.p_value < alpha]:
-        return [Paragraph(f"{target} is clearly linked with {listed(linked, 5)}, each taken as a whole.")]
-    if clear or (untested and not any(c.standardized and c.p_value for c in report.coefficients)):
-        return []
-    if overall < alpha:
-        text = f"Together the predictors are clearly linked with {target} ({p_clause(overall)})"
-        return [Paragraph(f"{text}, but none stands out from the others.")]
-    return [Paragraph(f"No predictor{' that can be tested' * bool(untested)} shows a clear link with {target}.")]
+def means_section(report: Report) -> Section:
+    if not report.means:
+        return Section("means", "Adjusted means", [])
+    means = _figures_table(report, report.means, "Averaged over the fitted rows", None)
+    contrasts = _figures_table(report, report.contrasts, "Difference", "Tukey p")
+    return Section("means", "Adjusted means", [Figures(plots_of(report, "means"), [means]), contrasts])

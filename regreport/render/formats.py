@@ -1,18 +1,20 @@
 """The file formats, by extension. Each loads its libraries only when it is used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from regreport.render.document import Link
 from regreport.render.layouts import document_of
 from regreport.results.codec import to_json
 from regreport.results.others import Result
 
 
-def html(result: Result) -> str:
+def html(result: Result, links: Sequence[Link] = ()) -> str:
+    """`links` lead to the other pages of a batch."""
     from regreport.render.page import to_html
 
-    return to_html(document_of(result))
+    return to_html(document_of(result), links)
 
 
 def markdown(result: Result) -> str:
@@ -44,7 +46,7 @@ FORMATS = {
     ".html": Format(html),
     ".json": Format(to_json),
     ".md": Format(markdown),
-    ".xml": Format(_junit, ("fit", "diff")),
+    ".xml": Format(_junit, ("fit", "diff", "predict")),
     ".csv": Format(_csv, ("fit",)),
 }
 

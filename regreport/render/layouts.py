@@ -4,24 +4,25 @@ from regreport.estimators import METHODS
 from regreport.render import common
 from regreport.render.document import (
     Badge,
-    Bullets,
     Card,
     Cell,
     Document,
     Figures,
     Findings,
     Item,
-    Link,
     Paragraph,
     Section,
     Table,
     Tile,
     present,
 )
+from regreport.render.effects_layout import means_section, opening
 from regreport.render.report_layout import report_document
-from regreport.results.others import Batch, Comparison, Diff, Groups, Inspection, Result, Shift
+from regreport.render.watch_layouts import batch_document, diff_document, monitoring_document
+from regreport.results.labels import Labels
+from regreport.results.others import Batch, Comparison, Diff, Groups, Inspection, Monitoring, Result
 from regreport.results.report import METRIC_LABELS, Coefficient, Report
-from regreport.wording import ABSENT, count, number, p_value, percent, sentence
+from regreport.wording import ABSENT, count, number, percent, sentence
 
 _MOST_GROUP_CARDS = 60
 
@@ -38,9 +39,11 @@ def document_of(result: Result) -> Document:
         case Groups():
             return _groups(result)
         case Diff():
-            return _diff(result)
+            return diff_document(result)
+        case Monitoring():
+            return monitoring_document(result)
         case Batch():
-            return _batch(result)
+            return batch_document(result)
 
 
 def _comparison(result: Comparison) -> Document:
@@ -62,7 +65,7 @@ def _comparison(result: Comparison) -> Document:
     ranking: list[Item] = [
         Paragraph(about),
         Table(headers, rows, "lrrrrr", strong=frozenset({chosen})),
-        Figures(result.plots),
+        Figures(result.plots, [Paragraph(_as_good(result))]),
     ]
     every = [(c.method, c.metrics) for c in methods] + (
         [(f"{result.recommended}, on the test rows", result.test)] if result.test else []
@@ -96,18 +99,41 @@ def _comparison(result: Comparison) -> Document:
     return Document("Comparison of methods", result.title, subtitle, result.verdict, sections, tiles, result.plots)
 
 
+def _as_good(result: Comparison) -> str:
+    text = (
+        "A method is as good as the best if its gap is within that gap's own standard error. The error is small for a "
+        "method that is behind on nearly every group of rows, and large for one that is ahead on some and behind on "
+        "others."
+    )
+    steady = next((c for c in result.methods if not c.as_good_as_best), None)
+    erratic = next((c for c in result.methods[::-1] if c.as_good_as_best), None)
+    if steady and erratic and (erratic.difference or 0) > (steady.difference or 0):
+        text += (
+            f" So {erratic.method} counts as good although its mean is worse than {steady.method}'s: its gap of "
+            f"{number(erratic.difference, 3)} could be chance, and {steady.method}'s of {number(steady.difference, 3)} "
+            "is too steady for that."
+        )
+    return text
+
+
 def _with_error(coefficient: Coefficient | None) -> str:
     if coefficient is None or coefficient.std_error is None:
         return number(coefficient.estimate) if coefficient else ABSENT
     return f"{number(coefficient.estimate)} ({number(coefficient.std_error, 2)})"
 
 
+def _answer_items(report: Report) -> list[Item]:
+    first = opening(report)
+    return [Paragraph(first.headline), first.claims, *means_section(report).items] if first else []
+
+
 def _groups(result: Groups) -> Document:
     fitted = {group.name: group.report for group in result.groups if group.report}
     by_name = [{c.name: c for c in report.coefficients} for report in fitted.values()]
     names = dict.fromkeys(name for each in by_name for name in each)
-    side_by_side = [(name, *(_with_error(each.get(name)) for each in by_name)) for name in names]
     first = next(iter(fitted.values()))
+    labels = Labels(first.data.columns)
+    side_by_side = [(labels.full(name), *(_with_error(each.get(name)) for each in by_name)) for name in names]
     metric, shares = first.validation.train.main, {"r2": "R²", "mcfadden_r2": "McFadden's R²"}
     share = next((key for key in shares if getattr(first.fit, key) is not None), "deviance_explained")
     overview: list[tuple[Cell, ...]] = []
@@ -132,7 +158,12 @@ def _groups(result: Groups) -> Document:
             f"group-{i}",
             name,
             r.verdict.status,
-            [Paragraph(r.verdict.headline), Findings(r.verdict.findings), *common.notes_section(r.notes).items],
+            [
+                *_answer_items(r),
+                Paragraph(r.verdict.headline),
+                Findings(r.verdict.findings),
+                *common.notes_section(r.notes).items,
+            ],
         )
         for i, (name, r) in enumerate(list(fitted.items())[:_MOST_GROUP_CARDS])
     ]
@@ -149,54 +180,12 @@ def _groups(result: Groups) -> Document:
         Section("verdicts", "Each group's verdict", cards, in_terminal=False),
         common.reproduce_section(result.command, first.data),
     )
-    return Document("Regression by group", result.title, first.data.file, result.verdict, sections, plots=result.plots)
-
-
-def _shifts(first: str, shifts: tuple[Shift, ...]) -> Table:
-    rows = [
-        (s.name, number(s.old), number(s.new), number(s.statistic, 3), p_value(s.p_value), "drift" * s.drifted)
-        for s in shifts
-    ]
-    strong = frozenset(i for i, shift in enumerate(shifts) if shift.drifted)
-    return Table((first, "Old", "New", "z", "Adjusted p", "Result"), rows, "lrrrrl", strong=strong)
-
-
-def _diff(result: Diff) -> Document:
-    checks = [(c.title, Badge(c.old) if c.old else ABSENT, Badge(c.new) if c.new else ABSENT) for c in result.checks]
-    changed = frozenset(i for i, check in enumerate(result.checks) if check.old != check.new)
-    sections = present(
-        Section("coefficients", "Coefficients", [_shifts("Coefficient", result.coefficients)]),
-        Section("fit", "Fit", [_shifts("Figure", result.fit)]),
-        Section("checks", "Checks", [Table(("Check", "Old", "New"), checks, "lll", strong=changed)]),
-        Section(
-            "columns", "Columns and levels", [Bullets(result.columns) if result.columns else Paragraph("No change.")]
-        ),
-        common.notes_section(result.notes),
+    return Document(
+        "Regression by group",
+        result.title,
+        first.data.file,
+        result.verdict,
+        sections,
+        plots=result.plots,
+        alerts=common.broken_rules(result.requirements),
     )
-    return Document("Drift report", result.title, "", result.verdict, sections)
-
-
-def _batch(result: Batch) -> Document:
-    outcomes = {0: "passed", 1: "failed", 2: "error", 3: "error"}
-    rows: list[tuple[Cell, ...]] = [
-        (
-            Link(job.name, job.files[0]) if job.files else job.name,
-            Badge("fail" if job.exit_code else "pass"),
-            f"{sum(r.passed for r in job.requirements)} of {len(job.requirements)}" if job.requirements else ABSENT,
-            job.headline if job.files else f"Error: {job.headline}",
-        )
-        for job in result.jobs
-    ]
-    broken = [
-        (job.name, r.rule, common.shown_actual(r)) for job in result.jobs for r in job.requirements if not r.passed
-    ]
-    drift = [(Link(job.name, file), "what changed since its baseline") for job in result.jobs for file in job.files[1:]]
-    sections = present(
-        Section("jobs", "Jobs", [Table(("Job", "Result", "Rules met", "The report's verdict"), rows, "llrl")]),
-        Section("broken", "Broken rules", [Table(("Job", "Rule", "Actual"), broken, "lll")] if broken else []),
-        Section("drift", "Drift reports", [Table(("Job", "Page"), drift, "ll")] if drift else [], in_terminal=False),
-    )
-    found = [outcomes[job.exit_code] for job in result.jobs]
-    hints = {"passed": "met every rule", "failed": "broke a rule", "error": "could not run"}
-    tiles = [Tile(sentence(word), f"{found.count(word):,}", hint) for word, hint in hints.items()]
-    return Document("Batch of reports", result.title, count(len(result.jobs), "job"), result.verdict, sections, tiles)

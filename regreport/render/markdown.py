@@ -10,6 +10,7 @@ from regreport.render.document import (
     Bullets,
     Card,
     Cell,
+    Claims,
     Command,
     Detail,
     Document,
@@ -22,7 +23,7 @@ from regreport.render.document import (
 )
 from regreport.wording import printable, visible
 
-_MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "skipped": "➖", "try": "💡", "handled": "☑️"}
+_MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "skipped": "➖", "try": "💡", "handled": "☑️", "error": "❌"}
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore inside a word, and brackets with no link target after them, are plain text already.
 _SYNTAX = re.compile(
@@ -42,10 +43,15 @@ def escaped(text: str) -> str:
 
 def to_markdown(document: Document) -> str:
     blocks = [f"# {escaped(document.title)}", escaped(document.subtitle)]
+    blocks += (f"> {_MARKS['fail']} {escaped(alert)}" for alert in document.alerts)
+    if first := document.opening:
+        tiles = (f"- **{t.label}:** {escaped(' '.join([t.value + '.' * bool(t.value), t.hint]))}" for t in first.tiles)
+        blocks += [f"**{escaped(first.headline)}**", *_item(first.claims), escaped(first.remark), "\n".join(tiles)]
+        blocks.append("## Verdict")
     if verdict := document.verdict:
         blocks += [f"{_MARKS[verdict.status]} **{escaped(verdict.headline)}**", *_item(Findings(verdict.findings))]
     for section in document.sections:
-        if not section.only_terminal and (body := [block for item in section.items for block in _item(item)]):
+        if body := [block for item in section.items for block in _item(item)]:
             blocks += [f"## {section.title}", *body]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -61,6 +67,8 @@ def _item(item: Item) -> Iterator[str]:
                 f"- {_MARKS[f.status]} {escaped(f.text)}" + (f"\n{_fenced(f.command, '  ')}" if f.command else "")
                 for f in item.findings
             )
+        case Claims():
+            yield "\n".join(f"- {escaped(c.text)}{f' **({c.standing})**' if c.standing else ''}" for c in item.claims)
         case Command():
             yield _fenced(item.text)
         case Table():

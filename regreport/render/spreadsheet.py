@@ -16,9 +16,10 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if re.search(FORMULA_START, cell) and not re.search(HARMLESS, cell) else cell
 
 
-def coefficients_csv(result: Report | Groups) -> str:
+def coefficients_csv(result: Report | Groups, filled_only: bool = False) -> str:
     fields = [field for field in Coefficient.__struct_fields__ if field != "sentence"]
     if isinstance(result, Report):
+        fields = [f for f in fields if not filled_only or any(getattr(c, f) is not None for c in result.coefficients)]
         rows = [fields, *([getattr(c, field) for field in fields] for c in result.coefficients)]
     else:
         fitted = ((group.name, c) for group in result.groups if group.report for c in group.report.coefficients)

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from rich.cells import cell_len, chop_cells
@@ -16,7 +17,9 @@ from regreport.render.document import (
     Bullets,
     Card,
     Cell,
+    Claims,
     Command,
+    Detail,
     Document,
     Figures,
     Findings,
@@ -25,24 +28,30 @@ from regreport.render.document import (
     Paragraph,
     Table,
 )
+from regreport.render.layouts import document_of
+from regreport.render.report_layout import brief_document
 from regreport.results.base import Finding
+from regreport.results.others import Result
+from regreport.results.report import Report
 from regreport.wording import printable, visible
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim", "try": "cyan", "handled": "cyan"}
+_COLOURS |= {"error": "red", "firm": "green", "fragile": "yellow", "unclear": "dim"}
 _GAP = 2
 _WIDEST_PROSE, _WIDEST, _NARROWEST = 100, 140, 40
 # Words wrap down to this width before a table's numbers are split over several tables.
-_WORDS_AT_LEAST = 20
+_WORDS_AT_LEAST, _NAMES_AT_LEAST = 20, 11
 _SHELL_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^ '"])+""")
 # rich asks for a console to wrap text, and uses it only to justify.
 _ANY_CONSOLE = Console()
 
 
-def text_of(document: Document, console: Console) -> str:
-    """The document with the console's width and, if it has any, its colours."""
+def text_of(result: Result, console: Console, full: bool = False) -> str:
+    """The result with the console's width and, if it has any, its colours."""
     width = min(max(console.width, _NARROWEST), _WIDEST)
+    document = brief_document(result) if isinstance(result, Report) and not full else document_of(result)
     with console.capture() as captured:
-        console.print(Text("\n").join(_document(document, width)), soft_wrap=True)
+        console.print(Text("\n").join(_document(document, width, full)), soft_wrap=True)
     return captured.get()
 
 
@@ -51,19 +60,38 @@ def show_items(items: Sequence[Item], console: Console) -> None:
     console.print(Text("\n").join(line for item in items for line in _item(item, width, 0)), soft_wrap=True)
 
 
-def _document(document: Document, width: int) -> Iterator[Text]:
+def _document(document: Document, width: int, full: bool) -> Iterator[Text]:
     yield from _prose(document.title, width, style="bold")
     if document.subtitle:
         yield from _prose(document.subtitle, width, style="dim")
+    yield from _item(Findings([Finding("fail", alert) for alert in document.alerts]), width, 0)
+    if first := document.opening:
+        yield from _heading("Answer", width)
+        yield from _prose(first.headline, width, style="bold")
+        yield from _item(first.claims, width, 0)
+        tiles = [f"{tile.label}: {tile.value}{'. ' * bool(tile.value)}{tile.hint}" for tile in first.tiles]
+        yield from [Text(), *_item(Bullets(tiles), width, 0)] if tiles else []
     if verdict := document.verdict:
         yield from _heading("Verdict", width)
         yield from _prose(verdict.headline, width, style=f"bold {_COLOURS[verdict.status]}")
-        yield from [Text(), *_item(Findings(verdict.findings), width, 0)] if verdict.findings else []
-    for section in document.sections:
-        blocks = [lines for item in section.items if section.in_terminal and (lines := list(_item(item, width, 0)))]
+        yield from _item(Findings(verdict.findings), width, 0)
+    for section in (section for section in document.sections if section.in_terminal or full):
+        blocks = [
+            lines
+            for item in (_unfolded(section.items) if full else section.items)
+            if (lines := list(_item(item, width, 0)))
+        ]
         for i, lines in enumerate(blocks):
             yield from [Text()] if i else _heading(section.title, width)
             yield from lines
+
+
+def _unfolded(items: Sequence[Item]) -> Iterator[Item]:
+    for item in items:
+        if isinstance(item, Card):
+            yield replace(item, items=list(_unfolded(item.items)), after_plots=list(_unfolded(item.after_plots)))
+        else:
+            yield from item.items if isinstance(item, Detail) else [item]
 
 
 def _heading(title: str, width: int) -> list[Text]:
@@ -95,6 +123,10 @@ def _item(item: Item, width: int, indent: int) -> Iterator[Text]:
         case Findings():
             for finding in item.findings:
                 yield from _finding(finding, width, indent)
+        case Claims():
+            for claim in item.claims:
+                mark = Text(claim.standing.ljust(7), _COLOURS[claim.standing]) if claim.standing else Text("•", "dim")
+                yield from _prose(claim.text, width, indent, mark)
         case Command():
             yield from _command(item.text, width, indent)
         case Table():
@@ -144,10 +176,16 @@ def _table(table: Table, width: int) -> Iterator[Text]:
     """Words wrap, numbers never do. Columns that do not fit go on in a further table."""
     cells = [[_cell(cell) for cell in row] for row in (table.headers, *table.rows)]
     natural = [max(cell_len(row[j]) for row in cells) for j in range(len(table.align))]
-    least = [
-        min(n, _WORDS_AT_LEAST) if side == "l" else min(n, width // 2)
-        for n, side in zip(natural, table.align, strict=True)
+    longest = [
+        max((cell_len(word) for row in cells for word in row[j].split()), default=0) for j in range(len(natural))
     ]
+    least = [
+        min(n, max(_WORDS_AT_LEAST, word) if side == "l" else n, width // 2)
+        for n, word, side in zip(natural, longest, table.align, strict=True)
+    ]
+    # A name too long for its column takes a line of its own, so the column can be narrow.
+    named = table.align[0] == "l" and "l" not in table.align[1:]
+    least[0] = min(least[0], _NAMES_AT_LEAST) if named else least[0]
     groups = [[0]]
     for j in range(1, len(natural)):
         if len(groups[-1]) > 1 and sum(least[k] + _GAP for k in groups[-1]) + least[j] > width:
@@ -162,6 +200,9 @@ def _table(table: Table, width: int) -> Iterator[Text]:
             widths[j] = max(min(natural[j], widths[j] + spare), 8 if natural[j] > 8 else natural[j])
         yield from [Text()] * bool(i)
         for position, row in enumerate(cells):
+            if named and cell_len(row[0]) > widths[0]:
+                yield from _prose(row[0], width, style="bold" if position - 1 in table.strong else "")
+                row = ["", *row[1:]]
             yield from _row(table, position - 1, row, widths)
 
 

@@ -25,6 +25,8 @@ class Finding(Value, frozen=True):
     status: Literal["pass", "warn", "fail", "skipped", "try"]
     text: str
     command: str | None = None
+    # Where its evidence is: a check's id, `notes` or `validation`.
+    check: str | None = None
 
 
 class Verdict(Value, frozen=True):

@@ -90,6 +90,8 @@ class Input(Value, frozen=True):
     high: Number = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    # A rounded median, or the commonest level.
+    typical: float | str | None = None
 
 
 class Series(Value, frozen=True):
@@ -105,6 +107,18 @@ class Series(Value, frozen=True):
     @property
     def columns(self) -> tuple[str, ...]:
         return (*(self.parts or [self.time]), *filter(None, [self.unit]))
+
+
+class Bands(Value, frozen=True):
+    """What to add to a prediction for the ends of its interval, as broken lines on the scale of the response."""
+
+    at: tuple[float, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    # A transformed target's bias there, if its errors are uneven.
+    bias: tuple[float, ...] | None
+    # The variance of the linear predictor that they already allow for.
+    variance: float
 
 
 class Predictor(Value, frozen=True):
@@ -129,6 +143,12 @@ class Predictor(Value, frozen=True):
     df: int | None
     bias: Number
     series: Series | None = None
+    # How many standard errors an interval reaches.
+    reach: Number = None
+    bands: Bands | None = None
+    # The least and the most that the target can be.
+    floor: Number = None
+    ceiling: Number = None
 
     @property
     def lone_terms(self) -> set[str]:
@@ -172,3 +192,8 @@ class Model(Value, frozen=True):
     exposure: str | None = None
     effect_scale: str | None = None
     classes: tuple[str, ...] | None = None
+
+    @property
+    def textbook(self) -> bool:
+        """Whether classical errors were asked for, whose intervals are R's even where they reach past a limit."""
+        return self.se == "classical" and not self.se_reason

@@ -4,7 +4,7 @@ from typing import Literal
 
 from regreport.results.base import Note, Number, Requirement, Status, Value, Verdict
 from regreport.results.plots import Plot
-from regreport.results.report import Data, Metrics, Report
+from regreport.results.report import Coverage, Data, Metrics, Report
 
 
 class Inspection(Value, frozen=True):
@@ -80,6 +80,76 @@ class StatusChange(Value, frozen=True):
     new: Status | None
 
 
+class InputChange(Value, frozen=True):
+    """`figure` is mean, spread, gaps or the share of a level. The p-value is adjusted for their number."""
+
+    figure: str
+    old: Number
+    new: Number
+    p_value: Number
+    shifted: bool
+
+
+class InputShift(Value, frozen=True):
+    """A column then and now, by its mean or by the share of the level that moved most."""
+
+    name: str
+    old: Number
+    new: Number
+    shifted: bool
+    changes: tuple[InputChange, ...]
+
+
+class Fitted(Value, frozen=True):
+    """Which model a saved report holds."""
+
+    title: str
+    file: str
+    rows: int
+    formula: str
+    method: str
+
+    @staticmethod
+    def of(report: Report) -> "Fitted":
+        return Fitted(report.title, report.data.file, report.data.rows_used, report.model.formula, report.model.method)
+
+
+class Monitoring(Value, frozen=True):
+    """How a saved model did on new rows."""
+
+    format_version: int
+    kind: Literal["monitoring"]
+    title: str
+    verdict: Verdict
+    model: Fitted
+    file: str
+    rows: int
+    # The share of the rows that have a note, and how many have each.
+    flagged: Number
+    flags: dict[str, int]
+    # On the rows that have the target, and what the model's own held-out rows had led one to expect.
+    test: Metrics | None
+    expected: Metrics | None
+    coverage: Coverage | None
+    inputs: tuple[InputShift, ...]
+    requirements: tuple[Requirement, ...]
+    notes: tuple[Note, ...]
+
+    @property
+    def shifted(self) -> int:
+        return sum(each.shifted for each in self.inputs)
+
+
+class Dialect(Value, frozen=True):
+    """How a file was written, so that a copy can be written alike."""
+
+    header: tuple[str, ...]
+    format: str
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+
+
 class Diff(Value, frozen=True):
     format_version: int
     kind: Literal["diff"]
@@ -91,6 +161,9 @@ class Diff(Value, frozen=True):
     checks: tuple[StatusChange, ...]
     columns: tuple[str, ...]
     notes: tuple[Note, ...]
+    old: Fitted
+    new: Fitted
+    inputs: tuple[InputShift, ...]
 
 
 class Job(Value, frozen=True):
@@ -99,6 +172,7 @@ class Job(Value, frozen=True):
     headline: str
     files: tuple[str, ...] = ()
     requirements: tuple[Requirement, ...] = ()
+    status: Status | None = None
 
 
 class Batch(Value, frozen=True):
@@ -109,4 +183,4 @@ class Batch(Value, frozen=True):
     jobs: tuple[Job, ...]
 
 
-Result = Report | Inspection | Comparison | Groups | Diff | Batch
+Result = Report | Inspection | Comparison | Groups | Diff | Batch | Monitoring

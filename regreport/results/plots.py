@@ -29,3 +29,5 @@ class Plot(Value, frozen=True):
     y_label: str
     layers: tuple[Layer, ...]
     categories: tuple[str, ...] = ()
+    # Values that the vertical axis must take in, so that several plots can share it.
+    y_span: tuple[Number, ...] = ()

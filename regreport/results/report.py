@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from regreport.results.answers import Answer, Effect, Figure, Importance
 from regreport.results.base import Note, Number, Requirement, Status, Value, Verdict
 from regreport.results.model import Model
 from regreport.results.plots import Plot
@@ -17,6 +18,8 @@ class Column(Value, frozen=True):
     reason: str | None = None
     missing: int | None = None
     values: str | None = None
+    label: str | None = None
+    unit: str | None = None
 
 
 class Data(Value, frozen=True):
@@ -58,24 +61,6 @@ class Coefficient(Value, frozen=True):
     classical_std_error: Number = None
     classical_p_value: Number = None
     df: Number = None
-
-
-Standing = Literal["firm", "fragile", "unclear"]
-
-
-class Effect(Value, frozen=True):
-    """The mean slope for one unit, or the mean step from the reference, in the target's own units."""
-
-    name: str
-    estimate: Number
-    std_error: Number
-    p_value: Number
-    ci_low: Number
-    ci_high: Number
-    # The round amount that the sentence speaks of.
-    step: float
-    standing: Standing
-    sentence: str
 
 
 class Term(Value, frozen=True):
@@ -238,6 +223,26 @@ class Spread(Value, frozen=True):
     high: Number
 
 
+class Coverage(Value, frozen=True):
+    """The share of rows inside their prediction interval: of all, and of the fifth at each end of the predictions."""
+
+    n: int
+    overall: Number
+    lowest: Number
+    highest: Number
+
+
+class Cutoff(Value, frozen=True):
+    """What comes of predicting the event from a probability, as shares."""
+
+    threshold: float
+    # Of all rows, of the events, of the other rows, and of those that are flagged.
+    flagged: Number
+    caught: Number
+    false_alarms: Number
+    precision: Number
+
+
 class Validation(Value, frozen=True):
     scheme: str
     description: str
@@ -248,6 +253,12 @@ class Validation(Value, frozen=True):
     splits: tuple[SplitResult, ...] = ()
     spread: tuple[Spread, ...] = ()
     rows_not_scored: int = 0
+    median_error: Number = None
+    baseline_median_error: Number = None
+    # The standard error of the held-out mean deviance or log loss.
+    loss_std_error: Number = None
+    coverage: Coverage | None = None
+    cutoffs: tuple[Cutoff, ...] = ()
 
     @property
     def held_out(self) -> Metrics | None:
@@ -270,6 +281,25 @@ class Selection(Value, frozen=True):
     criterion: str
     choose: str
     test_coefficients: tuple[Coefficient, ...] | None
+
+
+class Penalty(Value, frozen=True):
+    reason: str
+    kept: tuple[str, ...]
+    dropped: tuple[str, ...]
+
+
+class Distribution(Value, frozen=True):
+    """A column in `n` of the model's rows, and the share of gaps in all the `rows` that were read."""
+
+    name: str
+    n: int
+    rows: int
+    gaps: float
+    mean: Number = None
+    sd: Number = None
+    kurtosis: Number = None
+    shares: dict[str, float] | None = None
 
 
 class Recommendation(Value, frozen=True):
@@ -305,7 +335,13 @@ class Report(Value, frozen=True):
     model: Model
     plots: tuple[Plot, ...]
     recommendation: Recommendation | None = None
+    answer: Answer | None = None
     effects: tuple[Effect, ...] = ()
+    importance: tuple[Importance, ...] = ()
+    means: tuple[Figure, ...] = ()
+    contrasts: tuple[Figure, ...] = ()
+    penalty: Penalty | None = None
+    distributions: tuple[Distribution, ...] = ()
 
 
 METRIC_LABELS = {

@@ -7,11 +7,13 @@ import numpy as np
 
 from regreport.engine.sampling import Sample
 from regreport.engine.summaries import Additive, Array
+from regreport.engine.table import Block
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.inference.residuals import Rows
 from regreport.results.report import Validation
-from regreport.validation.metrics import BASELINE, Errors, Scoring
+from regreport.validation.held_out import with_predictions
+from regreport.validation.metrics import BASELINE, Errors, Scoring, cutoffs
 from regreport.validation.pairs import outcome_samples, pair_out_auc
 from regreport.validation.scoring import metrics_of
 
@@ -33,14 +35,23 @@ class LeftOut:
         bias = trainer.bias(np.column_stack([fit.params, trainer.baseline]))
         return LeftOut(scoring, trainer.baseline, bias, trainer.triangle.weight, frame.spec.options.seed)
 
-    def summarise(self, rows: Rows) -> "LeftOutSums":
-        batch, scoring = rows.batch, self.scoring
-        baseline = scoring.parameters.eta(batch, self.baseline)
+    def _eta(self, rows: Rows) -> Array:
+        batch = rows.batch
+        baseline = self.scoring.parameters.eta(batch, self.baseline)
         # Not for classes: left out of an even sample, every row would be in the minority, and always guessed wrong.
-        if scoring.family.least_squares:
+        if self.scoring.family.least_squares:
             own = batch.weights_or_ones
             baseline = (baseline * self.weight - own * batch.y) / (self.weight - own)
-        held_out = scoring.scored(batch, np.array([rows.model.left_out(rows), baseline]), self.bias, rows.leverage < 1)
+        return np.array([rows.model.left_out(rows), baseline])
+
+    def sample(self, rows: Rows) -> Block | None:
+        if (family := self.scoring.family).predicts == "class":
+            return None
+        return with_predictions(rows.batch.block, family, self._eta(rows), self.bias).where(rows.leverage < 1)
+
+    def summarise(self, rows: Rows) -> "LeftOutSums":
+        batch, scoring = rows.batch, self.scoring
+        held_out = scoring.scored(batch, self._eta(rows), self.bias, rows.leverage < 1)
         train = scoring.scored(batch, rows.eta[None], self.bias[:1])
         assert train
         return LeftOutSums(
@@ -67,4 +78,5 @@ def left_out_validation(fit: Fit, sums: LeftOutSums) -> Validation:
         test=held_out,
         baseline=metrics_of(sums.held_out, BASELINE),
         rows_not_scored=train.n - (held_out.n if held_out else 0),
+        cutoffs=cutoffs(sums.held_out, fit.family),
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from regreport.design.batches import TIME
 from regreport.design.learning import with_learnt_bases
+from regreport.engine.table import Block
 from regreport.errors import InputError
 from regreport.estimators.frame import ModelFrame, model_frame
 from regreport.estimators.training import Trainer
@@ -57,9 +58,9 @@ def folds_for(frame: ModelFrame, scheme: Scheme, index: int) -> tuple[Folds, lis
     return folds, splits
 
 
-def validated(frame: ModelFrame, scheme: Scheme) -> tuple[Trainer, Tuned, Validation, bool]:
-    """The rows that give the reported model, the method's choice on them, its held-out figures, and whether every
-    split's fit converged.
+def validated(frame: ModelFrame, scheme: Scheme) -> tuple[Trainer, Tuned, Validation, Block | None, bool]:
+    """The rows that give the reported model, the method's choice on them, its held-out figures and rows, and whether
+    every split's fit converged.
     """
     method = frame.method(frame.spec.options)
     rule = method.rule(scheme.partitions[0].splits[0].has(VALIDATION))
@@ -81,6 +82,7 @@ def validated(frame: ModelFrame, scheme: Scheme) -> tuple[Trainer, Tuned, Valida
     return (
         folds.trainer(final.roles == TRAIN),
         tuned,
-        summarised(scheme, scored, not frame.spec.options.no_row_data),
+        summarised(scheme, scored, frame.family, not frame.spec.options.no_row_data),
+        Block.joined(rows) if (rows := [block for each in scored for block in each.rows]) else None,
         converged,
     )

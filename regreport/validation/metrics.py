@@ -11,12 +11,13 @@ from regreport.engine.summaries import Additive, Array, Tally
 from regreport.estimators.frame import ModelFrame
 from regreport.families.base import Family
 from regreport.families.parameters import Parameters
-from regreport.results.report import Confusion, Metrics
+from regreport.results.report import Confusion, Cutoff, Metrics
 
 # Beyond this many rows, linear predictors are rounded so that ranking them takes flat memory. AUC moves by about 1e-7.
 EXACT_RANK_ROWS = 200_000
 # Where a baseline is scored beside the models, it comes last.
 BASELINE = -1
+_THRESHOLDS = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *(i / 10 for i in range(1, 10)), 0.95, 0.98, 0.99)
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,25 @@ class EventErrors(Errors):
         )
 
 
+def cutoffs(errors: Errors | None, family: Family) -> tuple[Cutoff, ...]:
+    """At the model's own threshold, and at the round ones that give another result."""
+    if not isinstance(errors, EventErrors):
+        return ()
+    eta, outcomes = (
+        np.concatenate(each) for each in zip(*(ranks[0].items() for ranks in errors.ranks.values()), strict=True)
+    )
+    chances, (events, others), found = family.mean(eta), outcomes.sum(axis=0), dict[float, Cutoff]()
+    rate = events / errors.weight
+    useful = (each for each in _THRESHOLDS if rate / 5 <= each <= 1 - (1 - rate) / 5 or 0.1 <= each <= 0.9)
+    for threshold in (family.threshold, *useful):
+        hits, alarms = errors.flagged[0] if threshold == family.threshold else (chances >= threshold) @ outcomes
+        flagged = (hits + alarms) / errors.weight
+        if 0 < round(flagged, 9) < 1 or threshold == family.threshold:
+            cutoff = Cutoff(threshold, flagged, hits / events, alarms / others, hits / (hits + alarms))
+            found.setdefault(round(flagged, 9), cutoff)
+    return tuple(sorted(found.values(), key=lambda cutoff: cutoff.threshold))
+
+
 @dataclass(frozen=True)
 class ClassErrors(Errors):
     squared: Array
@@ -196,10 +216,10 @@ class Scoring:
         if self.family.predicts == "event":
             return EventErrors.of(self.family, y, eta, weights, rows, self.rows <= EXACT_RANK_ROWS)
         deviances = None if self.family.least_squares else self.family.losses(y, eta)
-        return NumberErrors.of(y, self.family.mean(eta, bias[:, None]), weights, rows, self.centre, deviances)
+        return NumberErrors.of(y, self.family.mean(eta, bias), weights, rows, self.centre, deviances)
 
     def scored(self, batch: Batch, eta: Array, bias: Array, keep: Array | None = None) -> Errors | None:
         """The errors of each model's linear predictors, on the rows to keep."""
         rows = slice(None) if keep is None or keep.all() else np.flatnonzero(keep)
         y, weights = batch.observed[rows], batch.weights_or_ones[rows]
-        return self.errors(y, eta[..., rows], bias, weights, batch.block.rows[rows]) if len(y) else None
+        return self.errors(y, eta[..., rows], bias[:, None], weights, batch.block.rows[rows]) if len(y) else None

@@ -7,10 +7,15 @@ import numpy as np
 
 from regreport import limits
 from regreport.design.batches import CELL, Batch
+from regreport.design.census import SAMPLE_ROWS
+from regreport.engine.sampling import in_sample
 from regreport.engine.summaries import Array, total
+from regreport.engine.table import Block
+from regreport.families.base import Family
 from regreport.results.report import Metrics, SplitResult, Spread, Validation
 from regreport.validation.folds import Folds
-from regreport.validation.metrics import BASELINE, Errors, Scoring
+from regreport.validation.held_out import with_predictions
+from regreport.validation.metrics import BASELINE, Errors, Scoring, cutoffs
 from regreport.validation.splits import TEST, TRAIN, VALIDATION, Scheme, Split
 
 PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
@@ -23,6 +28,8 @@ class Scored:
     name: str
     errors: dict[tuple[int, int], Errors]
     unscored: int
+    # A sample of the rows that give the held-out figures, with the first model's predictions.
+    rows: Sequence[Block] = ()
 
     def part(self, role: int) -> Errors | None:
         return total(errors for (found, _), errors in self.errors.items() if found == role)
@@ -38,25 +45,32 @@ def score(
         with_baseline = np.column_stack([models, trainer.baseline])
         jobs.append((folds.reach(split), with_baseline, trainer.bias(with_baseline)))
 
-    def summarise(batch: Batch) -> dict[tuple[int, int, int], Errors | None]:
-        found, piece_of = {}, batch.block.columns[CELL] % pieces
+    last, options = max(int(split.roles.max()) for split in splits), folds.frame.spec.options
+    held = options.repeats * sum(folds.sizes[split.roles == last].sum() for split in splits)
+    is_sampled = in_sample(SAMPLE_ROWS / max(held, 1), options.seed)
+    keeps_rows = TRAIN in roles and scoring.family.predicts != "class"
+
+    def summarise(batch: Batch) -> tuple[dict[tuple[int, int, int], Errors | None], dict[int, list[Block]]]:
+        found, rows, piece_of, sampled = {}, {}, batch.block.columns[CELL] % pieces, is_sampled(batch.block)
         present = np.flatnonzero(np.bincount(batch.block.columns[CELL]))
         for i, (reach, models, bias) in enumerate(jobs):
             if wanted := set(roles) & set(reach.roles[present].tolist()):
                 role_of, eta = reach.rows(batch.block), scoring.parameters.eta(batch, models)
                 for role, piece in ((role, piece) for role in wanted for piece in range(pieces)):
                     found[i, role, piece] = scoring.scored(batch, eta, bias, (role_of == role) & (piece_of == piece))
-        return found
+                if keeps_rows and len(kept := np.flatnonzero(sampled & (role_of == last))):
+                    rows[i] = [with_predictions(batch.block[kept], scoring.family, eta[:, kept], bias)]
+        return found, rows
 
+    sums, rows = folds.design.summarise(summarise)
     by_split: list[dict[tuple[int, int], Errors]] = [{} for _ in splits]
-    for (i, role, piece), errors in sorted(folds.design.summarise(summarise).items()):
+    for (i, role, piece), errors in sorted(sums.items()):
         by_split[i] |= {(role, piece): errors.of_split(folds.partition.repeat * limits.SPLITS + i)} if errors else {}
-    return [
-        Scored(
-            split.name, errors, int(folds.sizes[np.isin(split.roles, roles)].sum()) - sum(e.n for e in errors.values())
-        )
+    unscored = (
+        int(folds.sizes[np.isin(split.roles, roles)].sum()) - sum(e.n for e in errors.values())
         for split, errors in zip(splits, by_split, strict=True)
-    ]
+    )
+    return [Scored(splits[i].name, by_split[i], count, rows.get(i, ())) for i, count in enumerate(unscored)]
 
 
 def pooled(scored: Sequence[Scored], role: int) -> Errors | None:
@@ -67,7 +81,7 @@ def metrics_of(errors: Errors | None, model: int = 0) -> Metrics | None:
     return errors.metrics(model) if errors else None
 
 
-def summarised(scheme: Scheme, scored: Sequence[Scored], show_rows: bool) -> Validation:
+def summarised(scheme: Scheme, scored: Sequence[Scored], family: Family, show_rows: bool) -> Validation:
     last_role = TEST if scheme.partitions[0].splits[0].has(TEST) else VALIDATION
 
     def result(name: str, splits: Sequence[Scored]) -> SplitResult:
@@ -87,4 +101,12 @@ def summarised(scheme: Scheme, scored: Sequence[Scored], show_rows: bool) -> Val
                 spread.append(Spread(part, metric, known.mean(), known.std(ddof=1), known.min(), known.max()))
     unscored = sum(split.unscored for split in scored)
     parts = whole.train, whole.validation, whole.test, whole.baseline
-    return Validation(scheme.name, scheme.description, *parts, splits, tuple(spread), unscored)
+    return Validation(
+        scheme.name,
+        scheme.description,
+        *parts,
+        splits,
+        tuple(spread),
+        unscored,
+        cutoffs=cutoffs(pooled(scored, last_role), family),
+    )
