@@ -48,7 +48,7 @@ def test_intervals_hold_at_every_size_of_prediction(make, options):
 
 
 def test_the_textbook_interval_stays_where_it_holds_or_is_asked_for():
-    sound, uneven = rents(300), shaped(widening, 2000, 1)
+    sound, uneven = rents(300, 1), shaped(widening, 2000, 1)
     default, classical = (regreport.fit(sound, target="rent", se=se).predict(sound) for se in ("auto", "classical"))
     pd.testing.assert_frame_equal(default, classical)
     report = regreport.fit(uneven, target="y", se="classical")

@@ -177,14 +177,15 @@ def _prediction(report: Report, row: tuple[float, ...]) -> _Estimate:
 
 
 def _untested_predictions(old: Report, new: Report) -> tuple[_Estimate, _Estimate]:
-    """With no covariance, half of what the new model must extrapolate counts as its error."""
+    """Where a model has no covariance, what it must extrapolate is as unsure as its weights."""
     a, b = old.model.predictor, new.model.predictor
     means = dict(zip(saved_encoding(old.model).names, a.means, strict=False))
     row = np.array([means.get(name, own) for name, own in zip(saved_encoding(new.model).names, b.means, strict=False)])
     before, after = (float(np.subtract(x, p.centre) @ p.weights) for x, p in ((a.means, a), (row, b)))
     if a.mean_error is None or b.mean_error is None or _relearnt(old, new):
         return _Estimate(before), _Estimate(after)
-    stretch = np.abs((row - b.means) * b.weights).sum() / 2
+    slack = b.slack or np.linalg.norm(b.full_root() or np.array(b.weights)[:, None] / 2, axis=1)
+    stretch = np.linalg.norm((row - b.means) * slack)
     return _Estimate(before, a.mean_error, old.fit.n - 1), _Estimate(
         after, np.hypot(b.mean_error, stretch), new.fit.n - 1
     )

@@ -8,6 +8,7 @@ from regreport.design.batches import RESPONSE
 from regreport.design.encoding import Encoding
 from regreport.design.formula import term_name, written
 from regreport.design.weights import weight_kind
+from regreport.engine.summaries import Array
 from regreport.engine.triangle import upper_factor
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.methods import Method
@@ -107,6 +108,7 @@ def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None
         bands=calibrated.intervals.bands if calibrated else None,
         floor=floor,
         ceiling=ceiling,
+        slack=None if tested else tuple(_slack(analysis, live).tolist()),
     )
 
 
@@ -128,6 +130,16 @@ def _mean_error(analysis: Analysis) -> float | None:
     return max(float(np.linalg.norm(at_mean @ each.root)) for each in errors) * (
         1.5 if frame.traits.absolute_loss else 1
     )
+
+
+def _slack(analysis: Analysis, live: Encoding) -> Array:
+    trainer, params = analysis.reported
+    weights = params[trainer.design.encoding.columns(live.spans, True)]
+    if not (evidence := analysis.evidence):
+        return np.abs(weights) / 2
+    columns = evidence.fit.encoding.columns(live.spans, True)
+    result: Array = np.hypot(weights - evidence.fit.params[columns], np.linalg.norm(evidence.hc3.root[columns], axis=1))
+    return result
 
 
 def _typical(frame: ModelFrame, name: str) -> float:

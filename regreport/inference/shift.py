@@ -94,7 +94,8 @@ def _tests(a: Distribution, b: Distribution) -> Iterator[_Test]:
         p_value = 2 * special.stdtr(min(a.n, b.n) - 1, -abs(b.mean - a.mean) / error)
         yield "mean", a.mean, b.mean, p_value if enough else None, abs(b.mean - a.mean) / (a.sd or pooled) / _SMALL
         # The variance's own degrees of freedom follow from the kurtosis (Shoemaker 2003).
-        excess = max(a.kurtosis or 3, b.kurtosis or 3, 3) - 1
+        # A sample shows less of a long tail than there is, and a small one far less.
+        excess = 2 + 2 * max((a.kurtosis or 3) - 3, (b.kurtosis or 3) - 3, 0) + 100 / max(a.n, b.n)
         ratio, dfs = (
             (max(b.sd, 1e-9 * pooled) / max(a.sd, 1e-9 * pooled)) ** 2,
             (2 * (b.n - 1) / excess, 2 * (a.n - 1) / excess),

@@ -149,6 +149,8 @@ class Predictor(Value, frozen=True):
     # The least and the most that the target can be.
     floor: Number = None
     ceiling: Number = None
+    # For a method with no errors, how far off each weight may be, by sampling and by shrinkage.
+    slack: tuple[float, ...] | None = None
 
     @property
     def lone_terms(self) -> set[str]:

@@ -8,8 +8,8 @@ from regreport.engine.summaries import Array
 from regreport.results.model import Bands
 
 # The knots' places among the predictions, and the nested sets of them that a curve may use.
-_SHARES = np.array([0.002, 0.015, 0.06, 0.2, 0.5, 0.8, 0.94, 0.985, 0.998])
-_NESTED = ([4], [0, 8], [0, 4, 8], [0, 3, 4, 5, 8], [0, 2, 3, 4, 5, 6, 8], list(range(9)))
+_SHARES = np.array([0.002, 0.015, 0.06, 0.12, 0.2, 0.35, 0.5, 0.65, 0.8, 0.88, 0.94, 0.985, 0.998])
+_NESTED = ([6], [0, 12], [0, 6, 12], [0, 4, 6, 8, 12], [0, 2, 4, 6, 8, 10, 12], list(range(13)))
 # A knot's quantiles lean on those of all the rows as if they were this many of its own.
 _POOLED_ROWS = 200
 _ROWS_PER_KNOT, _FAR = 12, 10
