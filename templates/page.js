@@ -128,8 +128,8 @@ function untransformed({ op, args = [] }, value, bias, undone) {
 // The families.
 
 const CHANCES = {
-  logistic: (x, weights) => [1, -1].map(sign => logistic(sign * dot(x, weights))),
-  probit: (x, weights) => [1, -1].map(sign => normal(sign * dot(x, weights))),
+  logistic: (x, weights) => [logistic(dot(x, weights))],
+  probit: (x, weights) => [normal(dot(x, weights))],
   ordinal(x, weights, cuts) {
     const below = [0, ...weights.slice(0, cuts).map(cut => logistic(cut - dot(x.slice(1), weights.slice(cuts)))), 1];
     return below.slice(1).map((each, i) => each - below[i]);
@@ -201,14 +201,13 @@ function whatIf(form) {
     }
     const figures = predict(model, row), [first, low, high] = figures, known = Number.isFinite(first);
     form.dataset.figures = JSON.stringify(figures);
-    const classes = model.classes ?? (model.event === null ? null : [model.event, model.non_event]);
-    const chance = (each, i) => `${classes[i]}: ${(100 * each).toFixed(1)}%`;
-    const top = model.classes ? figures.indexOf(Math.max(...figures)) : 0;
-    shown.textContent = !known ? "–" : classes ? chance(figures[top], top) : amount(first);
-    span.textContent = !known ? "" : classes ? figures.map(chance).filter((_, i) => i !== top).join(" · ")
-      : low === undefined ? "" : `${amount(low)} to ${amount(high)}: ${span.dataset.about}.`;
+    const { classes } = model, top = figures.indexOf(Math.max(...figures));
+    const chance = (each, i) => `${classes ? `${classes[i]}: ` : ""}${(100 * each).toPrecision(each < 0.1 ? 2 : 3)}%`;
+    shown.textContent = !known ? "–" : classes ? chance(figures[top], top) : model.unit ? amount(first) : chance(first);
+    span.textContent = !known || figures.length < 2 ? "" : classes ? figures.map(chance).filter((_, i) => i !== top).join(" · ")
+      : `${amount(low)} to ${amount(high)}: ${span.dataset.about}.`;
     if (!known && !doubts.length) doubts.push("The model cannot take these values.");
-    if (known && !classes && first !== clip(first, floor, ceiling)) doubts.push("No row in the data had such a value.");
+    if (known && first !== clip(first, floor, ceiling)) doubts.push("No row in the data had such a value.");
     warnings.textContent = doubts.join(" ");
   };
   form.querySelector("fieldset").disabled = false;

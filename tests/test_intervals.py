@@ -35,7 +35,7 @@ def by_fifth(report, new):
         (widening, {"method": "robust"}),
         (widening, {"method": "stepwise", "split": "70/30"}),
         (lambda x, e, _: x + np.exp(e), {}),
-        (lambda x, e, _: x**2 + e, {}),
+        (lambda x, e, _: x**2 + 3 * e, {}),
         (lambda x, e, _: np.exp(x / 4 + x * e / 12), {"family": "gamma"}),
         (lambda x, e, rng: rng.poisson(np.exp(2 + x / 4 + x * e / 15)), {"family": "poisson", "method": "ridge"}),
     ],

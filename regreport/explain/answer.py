@@ -1,6 +1,7 @@
 """The report's opening, for a reader with no statistics: no p-value, no command and no name of a test."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from regreport.checks.base import check_named
 from regreport.explain.effect_plots import leading
@@ -10,7 +11,7 @@ from regreport.results.answers import Answer
 from regreport.results.report import Report
 from regreport.wording import level, listed, percent, sentence
 
-_MOST_NAMED, _MOST_SENTENCES = 3, 4
+_MOST_NAMED, _MOST_SENTENCES, _MOST_CHARACTERS = 3, 4, 600
 _OTHER_WORRIES = {
     "notes": "a note raises a doubt about the data",
     "validation": "it may predict no better than a guess",
@@ -24,12 +25,21 @@ def answer(report: Report, links: Sequence[Link], words: Words) -> Answer:
         remarks.append(f"In brackets is the range that the data allow ({level(report.model.alpha)}).")
     return Answer(
         _headline(report, links, words),
-        tuple(link.effect.name for link in spoken[:_MOST_SENTENCES]),
+        tuple(link.effect.name for link in _that_fit(spoken)),
         " ".join(remarks) if spoken else "",
         *_accuracy(report, words),
         _trust(report, links, words),
         _next_step(report),
     )
+
+
+def _that_fit(links: Sequence[Link]) -> list[Link]:
+    """Every predictor gets a sentence before any gets a second."""
+    firsts = {link.effect.predictor: link for link in reversed(links)}.values()
+    ranked = sorted(links, key=lambda link: not any(link is first for first in firsts))[:_MOST_SENTENCES]
+    lengths = accumulate(len(link.effect.sentence) + 30 for link in ranked)
+    kept = ranked[: max(1, sum(length <= _MOST_CHARACTERS for length in lengths))]
+    return [link for link in links if any(link is each for each in kept)]
 
 
 def _failed(report: Report, id: str) -> bool:

@@ -120,14 +120,8 @@ def _ends(figures: Sequence[Figure], words: Words) -> Array:
     return result
 
 
-def _axis(words: Words, outcome: int | None) -> str:
-    if words.classes:
-        return (
-            f"Chance of {words.classes[outcome if len(words.predictions.prefixes) > 1 else 1]} (%)"
-            if outcome is not None
-            else "Chance (%)"
-        )
-    return words.labels.full(words.target)
+def _axis(words: Words) -> str:
+    return "Chance (%)" if words.classes else words.labels.full(words.target)
 
 
 def _means(id: str, section: str, focals: Sequence[Focal], delta: Delta, words: Words, outcome: int) -> Plot:
@@ -137,7 +131,7 @@ def _means(id: str, section: str, focals: Sequence[Focal], delta: Delta, words: 
     by = " and ".join(words.labels.name(focal.name) for focal in focals)
     reading = "The average prediction if every row had that level, and was otherwise as it is."
     layers = (layer("intervals", values, np.arange(len(values)), low, high),)
-    return Plot(id, section, f"{words.subject(outcome)} by {by}", reading, _axis(words, outcome), "", layers, names)
+    return Plot(id, section, f"{words.subject(outcome)} by {by}", reading, _axis(words), "", layers, names)
 
 
 def _curve(id: str, link: Link, predictions: Predictions, delta: Delta, words: Words) -> Plot:
@@ -166,7 +160,7 @@ def _curve(id: str, link: Link, predictions: Predictions, delta: Delta, words: W
     by = words.labels.name(focal.name) + (f" and {words.labels.name(partner.name)}" if partner and lines else "")
     across = words.labels.full(focal.name) + " (year)" * bool(dated)
     title = f"{words.subject(outcome)} by {by}"
-    return Plot(id, "effects", title, reading, across, _axis(words, outcome), tuple(layers))
+    return Plot(id, "effects", title, reading, across, _axis(words), tuple(layers))
 
 
 def _lines(

@@ -62,6 +62,8 @@ class Words:
             return name
         if len(self.predictions.prefixes) > 1 and k is None:
             return f"the chance of each {name}"
+        if len(self.predictions.prefixes) == 1 and self.classes[1].lower() in ("1", "yes", "true"):
+            return f"the chance of {name}"
         return f"the chance of {name} being {self.classes[k or 0 if len(self.predictions.prefixes) > 1 else 1]}"
 
     def subject(self, k: int | None = None) -> str:

@@ -49,7 +49,7 @@ def monitoring_verdict(result: Monitoring, report: Report) -> Verdict:
     findings += (Finding("warn", f"When the model was fitted: {finding.text}") for finding in failures)
     broken = sum(not each.passed for each in result.requirements)
     noted = f", {round((result.flagged or 0) * result.rows):,} of them with a note" * bool(result.flagged)
-    parts = [f"{broken:,} of {count(len(result.requirements), 'rule')} did not hold."] * bool(broken)
+    parts = [f"{count(broken, 'rule')} did not hold."] * bool(broken)
     parts += [f"Since the model was fitted, {shift_clause(result.inputs)}."] * bool(result.shifted)
     parts += ["Its intervals miss too often."] * bool(short)
     headline = " ".join([*parts, f"Scored {count(result.rows, 'row')}{noted}."])

@@ -20,10 +20,13 @@ def shown_actual(requirement: Requirement) -> str:
 
 
 def broken_rules(requirements: Sequence[Requirement]) -> list[str]:
+    """What a drift gate found is a sentence of its own."""
+    broken = ((each.rule, shown_actual(each)) for each in requirements if not each.passed)
     return [
-        f"{each.rule} does not hold (actual: {shown_actual(each).rstrip('.')})."
-        for each in requirements
-        if not each.passed
+        f"The rule of {rule} does not hold. {actual}"
+        if actual.endswith(".")
+        else f"{rule} does not hold (actual: {actual})."
+        for rule, actual in broken
     ]
 
 

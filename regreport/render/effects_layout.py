@@ -68,6 +68,6 @@ def effects_section(report: Report) -> Section:
 def means_section(report: Report) -> Section:
     if not report.means:
         return Section("means", "Adjusted means", [])
-    means = _figures_table(report, report.means, "Averaged over the fitted rows", None)
+    means = _figures_table(report, report.means, "Level", None, "Averaged over the fitted rows")
     contrasts = _figures_table(report, report.contrasts, "Difference", "Tukey p")
-    return Section("means", "Adjusted means", [Figures(plots_of(report, "means"), [means]), contrasts])
+    return Section("means", "Adjusted means", [Figures(plots_of(report, "means")), means, contrasts])

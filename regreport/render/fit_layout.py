@@ -140,7 +140,7 @@ def validation_items(report: Report) -> list[Item]:
             _confusion(report.model.classes or (), held.confusion_table, "With each row given its likeliest class")
         )
     if validation.cutoffs:
-        items.append(_cutoffs(report))
+        items += _cutoffs(report)
     if validation.spread:
         shown = "test" if validation.test else "validation"
         spread = [
@@ -167,7 +167,7 @@ def _confusion(labels: Sequence[str], counts: Sequence[Sequence[float]], title: 
     return Table(("Held-out rows", *(f"Predicted {label}" for label in labels)), rows, "l" + "r" * len(labels), title)
 
 
-def _cutoffs(report: Report) -> Table:
+def _cutoffs(report: Report) -> list[Item]:
     cutoffs, model = report.validation.cutoffs, report.model
     rows = [
         (
@@ -176,8 +176,12 @@ def _cutoffs(report: Report) -> Table:
         )
         for c in cutoffs
     ]
-    headers = ("From a chance of", "Rows flagged", "Events caught", "Others flagged", "Flags that are right")
     own = frozenset(i for i, cutoff in enumerate(cutoffs) if cutoff.threshold == model.threshold)
-    return Table(
-        headers, rows, "rrrrr", f"What each cut-off for {model.event} catches and costs, on held-out rows", own
+    about = (
+        f"A held-out row is flagged if its chance of {model.event} reaches the cut-off. Caught is the share of all "
+        "such "
+        "events that are flagged, and false the share of the other rows that are. Right is the share of flags that "
+        "come true."
     )
+    headers = ("Cut-off", "Flagged", "Caught", "False", "Right")
+    return [Table(headers, rows, "rrrrr", "What each cut-off catches and costs", own), Paragraph(about)]

@@ -160,10 +160,19 @@ def _command(command: str, width: int, indent: int) -> Iterator[Text]:
             if lines[-1].strip() and cell_len(lines[-1] + piece) + 2 > width:
                 lines[-1:] = [lines[-1] + "\\", " " * max(min(indent + 2, width - cell_len(piece) - 2), 0)]
             if word and cell_len(piece) + 2 > width and len(pieces) == 1:
-                *starts, piece = map(shlex.quote, chop_cells(word, width - 10))
+                *starts, piece = map(shlex.quote, _chopped(word, width - 10))
                 lines[-1:] = [*(start + "\\" for start in starts), ""]
             lines[-1] += piece + " "
     return (Text(line.rstrip(), "cyan") for line in lines)
+
+
+def _chopped(word: str, width: int) -> list[str]:
+    """After commas and spaces, so that a name stays whole if any line can hold it."""
+    pieces = [""]
+    for part in (piece for name in re.split(r"(?<=,)|(?<= [-+~] )", word) for piece in chop_cells(name, width)):
+        pieces += [""] * (cell_len(pieces[-1] + part) > width)
+        pieces[-1] += part
+    return pieces
 
 
 def _cell(cell: Cell) -> str:

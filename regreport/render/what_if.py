@@ -42,7 +42,8 @@ def what_if_section(report: Report) -> Section:
     places = {each.name: place for place, each in enumerate(report.importance)}
     fields = sorted(_fields(report, labels), key=lambda f: places.get(predictor.inputs[f.position].name, len(places)))
     target = labels.name(model.target if predictor.bias is not None or not numbers else predictor.response.name)
-    about = f"{level(model.alpha)} of such rows lie in the range" if numbers else ""
+    target = f"Chance that {target} is {model.event}" if model.event and not numbers else f"Predicted {target}"
+    about = f"{level(model.alpha)} of such rows lie in that range" if numbers else ""
     about += f", where {model.weights} is 1" * (numbers and model.weight_kind == "precision")
     return Section("what-if", "What if", [WhatIf(fields, target, about, text)])
 
@@ -50,9 +51,6 @@ def what_if_section(report: Report) -> Section:
 _NEEDED = (
     "family",
     "classes",
-    "event",
-    "non_event",
-    "threshold",
     "exposure",
     "alpha",
     "predictor",
@@ -77,14 +75,14 @@ def _fields(report: Report, labels: Labels) -> Iterator[Field]:
             )
             yield Field(position, label, "select", "any other", choices=(*tested, "any other"))
         else:
-            span = f"{_shown(each, each.low)} to {_shown(each, each.high)} in the data" if each.low is not None else ""
+            span = f"Data: {_shown(each, each.low, 5)} to {_shown(each, each.high, 5)}" if each.low is not None else ""
             yield Field(position, label, "date" if each.kind == "date" else "number", _shown(each, each.typical), span)
 
 
-def _shown(column: Input, value: float | str | None) -> str:
+def _shown(column: Input, value: float | str | None, digits: int = 15) -> str:
     number = float(value or 0)
     return (
         str(date(1970, 1, 1) + timedelta(min(max(number, -719_000), 2_900_000)))
         if column.kind == "date"
-        else exact(number)
+        else exact(number, digits)
     )
