@@ -173,7 +173,9 @@ function predict(model, row) {
   }
   ends = ends.map(each => back(each));
   if (bands || predictor.bias !== null) ends = [Math.min(...ends, expected), Math.max(...ends, expected)];
-  return [expected, ...ends.map(each => (model.textbook ? each : clip(each, predictor.floor, predictor.ceiling)))];
+  if (model.textbook) return [expected, ...ends];
+  const floor = predictor.floor ?? -Infinity, ceiling = predictor.ceiling ?? Infinity, half = (ends[1] - ends[0]) / 2;
+  return [expected, Math.max(Math.min(ends[0], ceiling - half), floor), Math.min(Math.max(ends[1], floor + half), ceiling)];
 }
 
 // The page. Names only ever go into textContent.

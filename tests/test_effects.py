@@ -84,7 +84,7 @@ def test_a_link_that_turns_is_said_to_though_it_averages_zero():
     frame = rents(300).assign(rent=lambda f: f.rent - 1500 * f["size"] + 900 * (f["size"] - f["size"].mean()) ** 2)
     report = regreport.fit(frame, formula="rent ~ poly(size, 2) + km + zone")
     turn = re.search(
-        r"turns near ([\d.]+): .* lower where size is up to .* higher where", effects_of(report)["size"].sentence
+        r"turns near ([\d.]+)\. .* lower where size is up to .* higher where", effects_of(report)["size"].sentence
     )
     assert float(turn[1]) == approx(frame["size"].mean(), abs=0.1)
     assert "falls and then rises with size" in report.answer.headline
@@ -182,3 +182,27 @@ def test_the_answer_needs_no_statistics(corolla):
     assert (
         answer.headline.startswith("Price falls with Age_08_04") and "82" in answer.trust and "82" in answer.next_step
     )
+
+
+@pytest.mark.parametrize("method", ["plain", "ridge"])
+def test_the_luckiest_of_many_noise_columns_is_no_answer(method):
+    frame = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 31))).add_prefix("x")
+    report = regreport.fit(frame, target="x0", method=method)
+    assert method == "ridge" or min(effect.p_value for effect in report.effects) < 0.05
+    assert report.answer.headline.startswith("No predictor") and "firm" not in {e.standing for e in report.effects}
+
+
+def test_a_slope_that_the_recommended_model_finds_to_go_both_ways_is_fragile():
+    frame = rents(300).assign(rent=lambda f: f.rent - 2500 * f["size"] * (f.zone == "west"))
+    effect = effects_of(regreport.fit(frame, target="rent"))["size"]
+    assert effect.standing == "fragile" and "lower where zone is west" in effect.sentence
+
+
+def test_the_effect_on_a_logged_target_follows_its_predictions_where_the_errors_widen():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.uniform(1, 10, 4000)}).assign(
+        y=lambda f: np.exp(f.x / 3 + f.x * rng.normal(size=4000) / 8)
+    )
+    report, start = regreport.fit(frame, formula="log(y) ~ x"), (frame.x - 0.5).clip(frame.x.min(), frame.x.max() - 1)
+    before, after = (report.predict(pd.DataFrame({"x": start + by})).prediction.mean() for by in (0, 1))
+    assert report.effects[0].change == approx(after - before)

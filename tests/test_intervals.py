@@ -82,7 +82,7 @@ def test_intervals_widen_far_from_the_data():
 def test_a_prediction_that_cannot_be_is_flagged_and_no_end_is_impossible():
     frame = shaped(lambda x, e, _: x**3 * np.exp(e / 10), 1000, 1)
     found = regreport.fit(frame, target="y").predict(frame)
-    assert (found.prediction < 0).sum() > 50 and found.lower.min() >= 0
+    assert (found.prediction < 0).sum() > 50 and found.lower.min() >= 0 and (found.upper > found.lower).all()
     assert (found.note.str.contains("below 0") == (found.prediction < 0)).all()
     rated = frame.assign(y=(frame.x / 2 + frame.a / 5).round().clip(1, 5))
     found = regreport.fit(rated, target="y").predict(rated)

@@ -200,3 +200,15 @@ def test_suspect_rows_come_by_the_frames_own_index():
     frame.loc["flat 7", "size"] = 500
     assert list(regreport.fit(frame, target="rent").suspect_rows) == ["flat 7"]
     assert list(regreport.fit(frame, target="rent", by="zone")[frame.zone["flat 7"]].suspect_rows) == ["flat 7"]
+
+
+def test_a_few_scored_rows_do_not_pass_for_all():
+    new = NEW.assign(zone=NEW.zone.where(NEW.index < 5, "south"))
+    result = regreport.fit(OLD, target="rent").monitor(new, require=["test.mape < 50", "shifted == 0", "rows == 300"])
+    assert [each.passed for each in result.requirements] == [False, False, True]
+    assert "Scored 5 of 300 rows" in result.verdict.headline and "zone has moved" in result.verdict.headline
+
+
+def test_a_target_value_that_the_model_does_not_know_is_named():
+    result = regreport.fit(sales(), target="sold").monitor(sales(seed=3).replace({"No": "unsold"}))
+    assert result.verdict.status == "warn" and '"unsold"' in result.notes[0].text

@@ -22,7 +22,7 @@ from regreport.validation.intervals import Intervals, coverage, error_scale
 # The textbook interval rests on what these check.
 _ASSUMED = ("linearity", "additivity", "normality", "constant_variance", "dispersion", "zeros")
 _FEWEST_ROWS, _FEWEST_INSTEAD = 5, 20
-_SHARE_NAME = re.compile(r"(?i)%|pct|percent|share|proportion|fraction|probability|비율")
+_PERCENT_NAME = re.compile(r"(?i)^(?!.*(growth|change|return)).*(%|pct|percent|비율)")
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,9 @@ def target_limits(frame: ModelFrame) -> tuple[float, float]:
     high = extent.high if piled[1] else 0.0 if extent.high <= 0 else np.inf
     if not frame.family.least_squares:
         return 0.0, np.inf
-    if extent.low >= 0 and not piled[1] and _SHARE_NAME.search(frame.spec.response.predicted_name):
-        high = next((whole for whole in (1.0, 100.0) if whole / 2 < extent.high <= whole), high)
+    whole = 100.0 if extent.high > 1 and _PERCENT_NAME.search(frame.spec.response.predicted_name) else 1.0
+    if not piled[1] and len(values) >= 30 and 0 <= extent.low < 0.3 * whole and 0.85 * whole < extent.high <= whole:
+        high = whole
     return low, high
 
 

@@ -25,7 +25,7 @@ from regreport.wording import listed, number, sentence
 _MOST_REPEATS = 20
 # Another scale may predict this much worse, since it was chosen for how it describes the errors.
 _RESCALED_LOSS = 1.25
-WITHOUT_SUSPECTS = "without the suspect rows"
+WITHOUT_SUSPECTS, RECOMMENDED = "without the suspect rows", "in the recommended model"
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def advise(analysis: Analysis, table: Table) -> Advice:
         )
         remedies[check] = [*remedies.get(check, ()), remedy]
     others = {WITHOUT_SUSPECTS: runs.base} if advice.sensitivity else {}
-    others |= {"in the recommended model": runs.run} if not (advice.sensitivity and runs.run is runs.base) else {}
+    others |= {RECOMMENDED: runs.run} if not (advice.sensitivity and runs.run is runs.base) else {}
     return Advice(advice.sensitivity, recommendation, remedies, frozenset(explained), others)
 
 

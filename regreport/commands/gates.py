@@ -56,7 +56,7 @@ MONITORED = {
         for part in ("", "test.")
         for name, path in (("coverage", "coverage.overall"), ("flagged", "flagged"))
     },
-    **{name: name for name in ("coverage.overall", "coverage.lowest", "coverage.highest", "rows", "shifted")},
+    **{name: name for name in ("coverage.overall", "coverage.lowest", "coverage.highest", "rows", "scored", "shifted")},
 }
 Gated = TypeVar("Gated", bound=Report | Groups | Monitoring)
 
@@ -120,8 +120,17 @@ def _known(word: str, choices: Any, noun: str, rule: str) -> str:
 
 def with_requirements(result: Gated, rules: Sequence[Rule]) -> Gated:
     """The result with its requirements filled in. With --by, every group must meet every rule."""
-    if not isinstance(result, Groups):
+    if isinstance(result, Monitoring) and 2 * result.scored < result.rows:
+        # A few rows that do well must not pass for all of them.
         judged: Any = result
+        few = f"only {result.scored:,} of {result.rows:,} rows were scored"
+        found = (
+            Requirement(r.text, False, few) if r.figure.startswith(("test.", "coverage")) else _judged(r, judged, [])
+            for r in rules
+        )
+        return msgspec.structs.replace(result, requirements=tuple(found))
+    if not isinstance(result, Groups):
+        judged = result
         return msgspec.structs.replace(result, requirements=tuple(_judged(rule, judged, [judged]) for rule in rules))
     reports = [group.report for group in result.groups if group.report]
     requirements = (

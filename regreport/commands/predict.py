@@ -24,7 +24,7 @@ from regreport.results.others import Dialect, Fitted, Monitoring
 from regreport.results.report import Coverage, Report
 from regreport.validation.held_out import PREDICTED
 from regreport.validation.intervals import coverage
-from regreport.wording import listed, visible
+from regreport.wording import listed, quoted, visible
 
 T = TypeVar("T")
 
@@ -77,6 +77,7 @@ def _monitoring(report: Report, table: Table, scorer: Scorer, watched: Watched, 
         model=Fitted.of(report),
         file=listed(table.origin.files, 3),
         rows=table.rows,
+        scored=watched.scored,
         flagged=watched.flagged / table.rows if table.rows else None,
         flags={text: rows for text, rows in watched.flags.items() if rows},
         test=watched.errors.metrics() if watched.errors else None,
@@ -92,5 +93,13 @@ def _notes(report: Report, table: Table, scorer: Scorer) -> Iterator[Note]:
     yield from (note for note in (*table.notes, *column_notes(list(table.columns.values()))) if note.level == "warning")
     if (response := scorer.family.response).predicted.op != "column" and not response.classes:
         yield Note("warning", f"The predictions are of {response.predicted_name}, not of {response.target}.")
+    if scorer.has_target and response.codes is not None:
+        levels = table.columns[scorer.sources[response.target]].levels
+        if unknown := [level for level, code in zip(levels, response.codes, strict=False) if np.isnan(code)]:
+            text = (
+                f"{response.target} has {listed(map(quoted, unknown), 4)}, and the model knows "
+                f"{listed(map(quoted, response.classes), 4)}."
+            )
+            yield Note("warning", f"{text} Such rows are predicted, but not judged.")
     if not report.distributions:
         yield Note("info", "The saved report does not say how its inputs were spread. Fit it again to watch them.")

@@ -28,7 +28,7 @@ from regreport.explain.notes import data_notes, error_notes, model_notes, quotab
 from regreport.explain.penalty import penalty
 from regreport.explain.plots import as_metric, report_plots
 from regreport.explain.sentences import with_sentences
-from regreport.explain.verdict import differing_under_hc3, lasting_doubt, verdict
+from regreport.explain.verdict import differing_under_hc3, doubts, verdict
 from regreport.families.base import Family
 from regreport.families.parameters import Parameters
 from regreport.inference.coefficients import tested_coefficients, untested_coefficients, untested_terms
@@ -43,6 +43,7 @@ from regreport.results.codec import as_read_back
 from regreport.results.labels import Labels
 from regreport.results.report import Coefficient, Report, Selection, Validation
 from regreport.validation.held_out import GUESSED, PREDICTED, loss_error, median_error
+from regreport.validation.intervals import Intervals
 from regreport.wording import visible
 
 
@@ -125,7 +126,7 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         model=saved_model(analysis, intervals),
         plots=tuple(report_plots(analysis, Labels(columns))),
     )
-    return as_read_back(_answered(report, analysis, advice))
+    return as_read_back(_answered(report, analysis, advice, intervals.intervals if intervals else None))
 
 
 def _validation(analysis: Analysis, intervals: Calibrated | None) -> Validation:
@@ -143,12 +144,12 @@ def _validation(analysis: Analysis, intervals: Calibrated | None) -> Validation:
     )
 
 
-def _answered(report: Report, analysis: Analysis, advice: Advice) -> Report:
-    predictions, delta = predictions_of(analysis)
+def _answered(report: Report, analysis: Analysis, advice: Advice, intervals: Intervals | None) -> Report:
+    predictions, delta = predictions_of(analysis, intervals)
     words, ranked = Words(predictions, Labels(report.data.columns)), importance(analysis, predictions, report.fit)
-    found = links(analysis, advice, predictions, delta, words, ranked, lasting_doubt(report.fit, report.checks, advice))
+    found = links(analysis, advice, predictions, delta, words, ranked, intervals, doubts(report, advice))
     means, contrasts = means_and_contrasts(predictions, delta)
-    fewer = predictions if len(predictions.rows) <= CURVE_ROWS else predictions_of(analysis, CURVE_ROWS)[0]
+    fewer = predictions if len(predictions.rows) <= CURVE_ROWS else predictions_of(analysis, intervals, CURVE_ROWS)[0]
     plots = effects_plot(found, words, delta.alpha), *curves(found, fewer, delta, words), importance_plot(ranked, words)
     report = msgspec.structs.replace(
         report,

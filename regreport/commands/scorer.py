@@ -26,13 +26,14 @@ from regreport.wording import exact
 
 # Arrow arrays by name.
 Columns = dict[str, Any]
-INSIDE = "\5i"
+INSIDE, _MISSING = "\5i", "missing "
 
 
 @dataclass(frozen=True)
 class Watched(Additive):
     """What is kept of the scored rows."""
 
+    scored: int
     flagged: int
     flags: dict[str, int]
     errors: Errors | None
@@ -95,8 +96,13 @@ class Scorer:
         if actual is not None and figures and not self.for_mean:
             low, high = figures["lower"], figures["upper"]
             inside = np.where(np.isfinite(actual + low + high), (low <= actual) & (actual <= high), np.nan)
-        kept = np.flatnonzero(in_sample(SAMPLE_ROWS / max(self.scoring.rows, 1), 0)(block) & usable)
+        # As in the fit, a row with a gap does not count towards the inputs' distributions.
+        gaps = np.logical_or.reduce(
+            [np.zeros(len(block), bool), *(v for k, v in blocking.items() if k.startswith(_MISSING))]
+        )
+        kept = np.flatnonzero(in_sample(SAMPLE_ROWS / max(self.scoring.rows, 1), 0)(block) & ~gaps)
         return columns, Watched(
+            scored=int(usable.sum()),
             flagged=int(np.logical_or.reduce([np.zeros(len(block), bool), *flags.values()]).sum()),
             flags={text: int(rows.sum()) for text, rows in flags.items()},
             errors=None if actual is None else self._errors(block, actual, eta),
@@ -135,13 +141,13 @@ class Scorer:
         earlier_only = {n for e in expressions for n in e.columns} - {n for e in expressions for n in e.current}
         for each in predictor.inputs:
             values = block.columns[each.name]
-            blocking[f"missing {each.name}"] = is_missing(values) & (each.name not in earlier_only)
+            blocking[_MISSING + each.name] = is_missing(values) & (each.name not in earlier_only)
             if each.low is not None and each.high is not None:
                 doubts[f"extrapolation: {each.name} is outside the fitted range"] = (values < each.low) | (
                     values > each.high
                 )
         for variable in predictor.variables:
-            given = ~np.logical_or.reduce([blocking[f"missing {name}"] for name in variable.expression.columns])
+            given = ~np.logical_or.reduce([blocking[_MISSING + name] for name in variable.expression.columns])
             if variable.levels:
                 blocking[f"unseen level of {variable.name}"] = given & (
                     self.encoding.level_positions(variable.name, block) < 0

@@ -12,10 +12,6 @@ from regreport.results.report import Report
 from regreport.wording import level, listed, percent, sentence
 
 _MOST_NAMED, _MOST_SENTENCES, _MOST_CHARACTERS = 3, 4, 600
-_OTHER_WORRIES = {
-    "notes": "a note raises a doubt about the data",
-    "validation": "it may predict no better than a guess",
-}
 
 
 def answer(report: Report, links: Sequence[Link], words: Words) -> Answer:
@@ -52,14 +48,15 @@ def _headline(report: Report, links: Sequence[Link], words: Words) -> str:
         return f"The model of {target} could not be fitted, so it gives no answer."
     if _failed(report, "leakage"):
         return f"Some predictors are {target} in another form, so this model says nothing of what goes with it."
-    verbs = _verbs(report, links, words)
+    # With no test of its own, a method that predicts no better than a guess has found nothing.
+    idle = any(each.check == "validation" and each.status == "warn" for each in report.verdict.findings)
+    verbs = (
+        {} if idle and (not report.model.se or report.fit.overall_p_value >= alpha) else _verbs(report, links, words)
+    )
     if not verbs:
-        overall = next(
-            (p for p in (report.fit.f_p_value, report.fit.wald_p_value, report.fit.lr_p_value) if p is not None), 1
-        )
         if report.model.se and report.terms and all(c.p_value is None for c in report.coefficients if c.standardized):
             return f"These data give no valid test of what goes with {target}."
-        if overall < alpha:
+        if report.fit.overall_p_value < alpha:
             return f"Together the predictors are linked with {target}, but none stands out from the others."
         return f"No predictor shows a clear link with {target}."
     named = dict(list(verbs.items())[:_MOST_NAMED])
@@ -104,6 +101,7 @@ def _verbs(report: Report, links: Sequence[Link], words: Words) -> dict[str, str
             found[name] = "can rise or fall with"
         else:
             found[name] = "rises with" if rises else "falls with"
+            found[name] = found[name].replace(" ", f" towards {words.classes[-rises]} ") if several else found[name]
     return found
 
 
@@ -117,7 +115,7 @@ def _accuracy(report: Report, words: Words) -> tuple[str, str]:
             "That is for rows that the model had not seen. Always guessing the same is right "
             f"{percent(baseline.accuracy, 2)} of the time."
         )
-        if held.auc is not None:
+        if (held.auc or 0) > 0.5:
             text += f" Given a row of each outcome, it tells which is which {percent(held.auc, 2)} of the time."
         return percent(held.accuracy, 2), text
     errors = validation.median_error or 0.0, validation.baseline_median_error or 0.0
@@ -137,7 +135,9 @@ def _trust(report: Report, links: Sequence[Link], words: Words) -> str:
     if not report.fit.converged:
         return "Not at all: the search for the best fit did not finish."
     if firm:
-        parts.append(f"The link{'s' * bool(firm[1:])} with {listed(firm, _MOST_NAMED)} held up when retested.")
+        parts.append(
+            f"The link{'s' * bool(firm[1:])} with {listed(firm, _MOST_NAMED)} stayed clear under other assumptions."
+        )
     doubts = []
     for finding in (each for each in verdict.findings if each.status in ("warn", "fail")):
         if finding.check == "influence" and (
@@ -151,8 +151,14 @@ def _trust(report: Report, links: Sequence[Link], words: Words) -> str:
                 f"row{'s' * many} {listed(swayed.rows, 3)} may be wrong, and the result for {names} hangs on "
                 f"{'them' if many else 'it'}"
             )
+        elif finding.check == "notes":
+            doubts.append(f"there is a doubt about the data: {finding.text.partition('. ')[0].rstrip('.')}")
         elif finding.check:
-            doubts.append(_OTHER_WORRIES.get(finding.check) or check_named(finding.check).worry)
+            doubts.append(
+                "it may predict no better than a guess"
+                if finding.check == "validation"
+                else check_named(finding.check).worry
+            )
     doubts = list(dict.fromkeys(doubts))
     parts += (
         [f"But {doubts[0]}." if firm else f"{sentence(doubts[0])}."]

@@ -37,7 +37,7 @@ def leading(links: Sequence[Link]) -> list[Link]:
 
 def effects_plot(links: Sequence[Link], words: Words, alpha: float) -> Plot | None:
     # An unclear effect with a vast interval would squash the others.
-    spoken = [link.effect for link in links if link.is_clear]
+    spoken = [link.effect for link in links if link.is_clear and not any(each.is_split for each in links)]
     widest = 2 * max((abs(end or 0) for each in spoken for end in (each.change_low, each.change_high)), default=np.inf)
     shown = [
         link
@@ -46,10 +46,22 @@ def effects_plot(links: Sequence[Link], words: Words, alpha: float) -> Plot | No
     ]
     if not (shown := shown[:_MOST_EFFECTS]):
         return None
-    effects, several = [link.effect for link in shown], len(words.predictions.prefixes) > 1
-    values, low, high = words.scale * np.array([(e.change, e.change_low, e.change_high) for e in effects], float).T
+    figures, standings, names = [], [], []
+    for link in shown:
+        effect, name, step = link.effect, words.labels.name(link.move.focal.name), words.step(link.move, short=True)
+        step += f": {words.classes[link.outcome]}" if len(words.predictions.prefixes) > 1 else ""
+        # The average of a link that goes both ways would make it look small.
+        if split := next((each for each in link.variations if each.split), None):
+            figures += [(each.estimate, each.ci_low, each.ci_high) for each in split.ends]
+            names += [f"{name} {step}\nif {each.name}" for each in split.ends]
+            standings += ["fragile" if effect.standing == "fragile" else "firm"] * 2
+        else:
+            figures.append((effect.change, effect.change_low, effect.change_high))
+            names.append(f"{name}\n{step}")
+            standings.append(effect.standing)
+    values, low, high = words.scale * np.array(figures[:_MOST_EFFECTS], float).T
     tested = not np.isnan(low).all()
-    tones = np.array([_TONES[effect.standing] if tested else "main" for effect in effects])
+    tones = np.array([_TONES[standing] if tested else "main" for standing in standings[:_MOST_EFFECTS]])
     layers = [
         layer(
             "intervals",
@@ -63,18 +75,22 @@ def effects_plot(links: Sequence[Link], words: Words, alpha: float) -> Plot | No
         for name, tone in _TONES.items()
         if (rows := tones == tone).any()
     ]
-    names = tuple(
-        f"{words.labels.name(link.move.focal.name)}\n{words.step(link.move, short=True)}"
-        + (f": {words.classes[link.outcome]}" if several else "")
-        for link in shown
-    )
     reading = (
         f"Each bar is the range that the data allow ({level(alpha)} interval)."
         if tested
         else "These have no intervals."
     )
     label = "Difference in the chance (points)" if words.classes else f"Difference in {words.labels.full(words.target)}"
-    return Plot("effects", "answer", "What each change goes with", reading, label, "", (ZERO, *layers), names)
+    return Plot(
+        "effects",
+        "answer",
+        "What each change goes with",
+        reading,
+        label,
+        "",
+        (ZERO, *layers),
+        tuple(names[:_MOST_EFFECTS]),
+    )
 
 
 def importance_plot(ranked: Sequence[Importance], words: Words) -> Plot | None:

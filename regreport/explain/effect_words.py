@@ -23,6 +23,8 @@ class Variation:
     # The two that are farthest apart.
     ends: tuple[Figure, Figure]
     clear: bool
+    # Whether those two clearly go opposite ways.
+    split: bool
     width: float
     # The value of `by` at which it changes sign.
     turn: float | None
@@ -58,6 +60,9 @@ class Words:
     def outcome(self, k: int | None = None) -> str:
         """What is predicted. With no `k`, a model of classes names none of them."""
         name = self.labels.name(self.target)
+        if exposure := self.predictions.family.exposure:
+            mean = float(self.predictions.weights @ self.predictions.rows.columns[exposure])
+            return f"{name} (for the mean {self.labels.name(exposure)} of {number(mean, 3)})"
         if not self.classes:
             return name
         if len(self.predictions.prefixes) > 1 and k is None:
@@ -106,7 +111,14 @@ class Words:
 
     def sentence(self, move: Move, k: int, change: Figure, variations: Sequence[Variation]) -> str:
         clear, estimate = [each for each in variations if each.clear], change.estimate or 0.0
+        doubtful = [each for each in variations if each.by != move.focal and each.width > 0.1 * abs(estimate)]
         start = f"{self.labels.name(move.focal.name)}: {self.step(move)} goes with {self.outcome(k)}"
+        if turning := next((each for each in clear if each.by == move.focal and each.turn is not None), None):
+            name, turn = self.labels.name(move.focal.name), self.value(move.focal, turning.turn or 0)
+            text = f"{name}: the link turns near {turn}. {sentence(self.step(move))} goes with {self.outcome(k)} about"
+            return " ".join(
+                [f"{text} {self.ends(turning)}.", *(self._varying(move, v) for v in clear[:2] if v is not turning)]
+            )
         if change.ci_low is None or change.ci_high is None:
             text = f"{start} about {self.amount(estimate)}{' on average' * bool(clear)}."
         elif change.ci_low * change.ci_high <= 0:
@@ -118,14 +130,14 @@ class Words:
             low = low if float(low.replace(",", "")) else number(sizes[1], 1)
             span = f" ({low} to {high})" * (low != high)
             text = f"{start} about {self._in_units(size)} {direction(estimate)}{span}{' on average' * bool(clear)}."
-        return " ".join([text, *(self._varying(move, each) for each in clear[:2] or variations[:1])])
+        return " ".join([text, *(self._varying(move, each) for each in clear[:2] or doubtful[:1])])
+
+    def ends(self, variation: Variation) -> str:
+        return " and ".join(f"{self.amount(each.estimate or 0)} where {each.name}" for each in variation.ends)
 
     def _varying(self, move: Move, variation: Variation) -> str:
-        ends = " and ".join(f"{self.amount(each.estimate or 0)} where {each.name}" for each in variation.ends)
         if not variation.clear:
-            return f"It is {ends}, but that difference may be chance."
+            return f"It is {self.ends(variation)}, but that difference may be chance."
         if variation.by != move.focal:
-            return f"It depends on {self.labels.name(variation.by.name)}: {ends}."
-        if variation.turn is None:
-            return f"The link bends: {ends}."
-        return f"The link turns near {self.value(move.focal, variation.turn)}: {ends}."
+            return f"It depends on {self.labels.name(variation.by.name)}: {self.ends(variation)}."
+        return f"The link bends: {self.ends(variation)}."

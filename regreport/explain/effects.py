@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from regreport.advice.analysis import Analysis
-from regreport.advice.recommendation import WITHOUT_SUSPECTS, Advice
+from regreport.advice.intervals import calibrated
+from regreport.advice.recommendation import RECOMMENDED, WITHOUT_SUSPECTS, Advice
 from regreport.explain.effect_words import Variation, Words
 from regreport.inference.delta import Delta
 from regreport.inference.importance import shares
@@ -15,6 +16,7 @@ from regreport.inference.marginal import Groups, Move, moves
 from regreport.inference.predictions import Averages, Predictions
 from regreport.results.answers import Effect, Figure, Importance, Standing
 from regreport.results.report import FitStatistics
+from regreport.validation.intervals import Intervals
 
 _OWN_GROUPS, _PARTNER_GROUPS, _MOST_PARTNERS = 5, 3, 4
 
@@ -39,8 +41,7 @@ class Link:
     @property
     def is_split(self) -> bool:
         """Whether it is clearly positive in some rows and clearly negative in others."""
-        slopes = [slope for each in self.variations for slope in each.ends]
-        return any((s.ci_low or 0) > 0 for s in slopes) and any((s.ci_high or 0) < 0 for s in slopes)
+        return any(each.split for each in self.variations)
 
     @property
     def speaks(self) -> bool:
@@ -48,10 +49,15 @@ class Link:
         return self.is_clear or self.effect.standing != "unclear" or bool(self.variations)
 
 
-def predictions_of(analysis: Analysis, most_rows: float = np.inf) -> tuple[Predictions, Delta]:
-    tested = analysis.tested
+def predictions_of(
+    analysis: Analysis, intervals: Intervals | None, most_rows: float = np.inf
+) -> tuple[Predictions, Delta]:
+    """`intervals` knows the way back from a transformed target."""
+    tested, (trainer, params) = analysis.tested, analysis.reported
     delta = Delta.of(analysis.frame, tested.fit if tested else None, tested.covariance if tested else None)
-    return Predictions(analysis.frame, *analysis.reported, most_rows), delta
+    return Predictions(
+        analysis.frame, trainer, params, intervals.expected if intervals else trainer.family.mean, most_rows
+    ), delta
 
 
 def importance(analysis: Analysis, predictions: Predictions, fit: FitStatistics) -> list[Importance]:
@@ -75,11 +81,13 @@ def links(
     delta: Delta,
     words: Words,
     ranked: Sequence[Importance],
-    doubt: str | None,
+    intervals: Intervals | None,
+    doubts: Mapping[str | None, str],
 ) -> list[Link]:
-    """By their predictors' importance. `doubt` is a reason for which none can be firm."""
+    """By their predictors' importance. `doubts` holds why a predictor cannot be firm, or under None why none can."""
     changes = {move: move.change(predictions) for move in moves(predictions)}
-    others = dict(_others(analysis, advice, delta, predictions.prefixes, changes))
+    others = dict(_others(analysis, advice, delta, words, intervals, changes))
+    turned = _turned(advice, words, {move.focal.name: move.step for move in changes})
     # The best of many candidates looks clear far more often than one that was named in advance.
     chosen_from = len(analysis.frame.encoding.terms) if analysis.frame.traits.selects else 1
     found = []
@@ -90,9 +98,11 @@ def links(
         parts = [(groups, move.change(predictions, groups.weights)) for groups in _groups(predictions, move)]
         for k, prefix in enumerate(predictions.prefixes):
             figure = _figure(delta, prefix + move.name, change, k)
-            standing, caveat = _standing(figure, delta.alpha, others, words, chosen_from, doubt)
             variations = [_variation(predictions, delta, words, groups, each, k) for groups, each in parts]
             variations.sort(key=lambda each: (not each.clear, -each.width))
+            doubt = doubts.get(None) or doubts.get(move.focal.name)
+            doubt = doubt or (None if any(each.split for each in variations) else turned.get(figure.name))
+            standing, caveat = _standing(figure, delta.alpha, others, words, chosen_from, doubt)
             effect = Effect(
                 **msgspec.structs.asdict(_figure(delta, figure.name, slope, k)),
                 step=move.step,
@@ -121,20 +131,48 @@ def _figures(delta: Delta, prefixes: Sequence[str], changes: Mapping[Move, Avera
 
 
 def _others(
-    analysis: Analysis, advice: Advice, delta: Delta, prefixes: Sequence[str], changes: Mapping[Move, Averages]
+    analysis: Analysis,
+    advice: Advice,
+    delta: Delta,
+    words: Words,
+    intervals: Intervals | None,
+    changes: Mapping[Move, Averages],
 ) -> Iterator[tuple[str, dict[str, Figure]]]:
     """The same effects in each other analysis that they should survive, by the words for how it differs."""
     if not (tested := analysis.tested):
         return
     steps = {move.focal.name: move.step for move in changes}
-    for how, other in advice.others.items():
-        predictions, theirs = predictions_of(other)
+    others = {how: _predictions_alike(other) for how, other in advice.others.items()}
+    if intervals and intervals.bands and intervals.bands.bias:
+        # Where the errors of a logarithm widen, its mean and its median can even go opposite ways.
+        others["for a typical row rather than the mean"] = predictions_of(analysis, replace(intervals, bands=None))
+    for how, (predictions, theirs) in others.items():
         found = _figures(theirs, predictions.prefixes, {m: m.change(predictions) for m in moves(predictions, steps)})
         # A small sample of the rows can only contradict.
-        few = other.rows.n < analysis.rows.n / 2
+        few = predictions.frame.census.n < analysis.frame.census.n / 2
         yield how, {name: each for name, each in found.items() if _sign(each, delta.alpha) or not few}
     if not tested.robust:
-        yield "with robust errors", _figures(replace(delta, cov=tested.hc3), prefixes, changes)
+        yield "with robust errors", _figures(replace(delta, cov=tested.hc3), words.predictions.prefixes, changes)
+
+
+def _predictions_alike(other: Analysis) -> tuple[Predictions, Delta]:
+    found = calibrated(other) if other.frame.spec.response.transform else None
+    return predictions_of(other, found.intervals if found else None)
+
+
+def _turned(advice: Advice, words: Words, steps: Mapping[str, float]) -> dict[str, str]:
+    """The effects that the recommended model finds to go one way in some rows and the other way in others."""
+    if not (other := advice.others.get(RECOMMENDED)):
+        return {}
+    predictions, delta = _predictions_alike(other)
+    words, found = replace(words, predictions=predictions), {}
+    for move in moves(predictions, steps):
+        for groups in _groups(predictions, move):
+            if (
+                variation := _variation(predictions, delta, words, groups, move.change(predictions, groups.weights), 0)
+            ).split:
+                found[move.name] = f"{RECOMMENDED}, it is {words.ends(variation)}"
+    return found
 
 
 def _sign(figure: Figure, alpha: float) -> float:
@@ -184,10 +222,13 @@ def _variation(
     first, last = sorted((int(values.argmin()), int(values.argmax())))
     gap = delta.figure("", values[last] - values[first], gradients[last] - gradients[first], changes.moved)
     clear = gap.p_value * (len(values) - 1) < delta.alpha if gap.p_value is not None else bool(gap.estimate)
-    turns = np.flatnonzero(np.diff(np.sign(values)))
-    opposed = _sign(slopes[first], delta.alpha) * _sign(slopes[last], delta.alpha) < 0 or not delta.cov
-    turn = None
-    if len(turns) == 1 and opposed and not groups.by.levels:
+    turns, ends, turn = np.flatnonzero(np.diff(np.sign(values))), values[[first, last]], None
+    # A wiggle at the flat end of a curve is no turn.
+    opposed = ends.prod() < 0 and np.abs(ends).min() > 0.15 * np.abs(ends).max()
+    split = bool(opposed and (not delta.cov or all(_sign(slopes[i], delta.alpha) for i in (first, last))))
+    if len(turns) == 1 and split and not groups.by.levels:
         (i,), middles = turns, groups.weights @ predictions.rows.columns[groups.by.key]
         turn = middles[i] + (middles[i + 1] - middles[i]) * values[i] / (values[i] - values[i + 1])
-    return Variation(groups.by, slopes, (slopes[first], slopes[last]), clear, abs(gap.estimate or 0), turn)
+    return Variation(
+        groups.by, slopes, (slopes[first], slopes[last]), clear or split, split, abs(gap.estimate or 0), turn
+    )

@@ -44,13 +44,18 @@ def monitoring_verdict(result: Monitoring, report: Report) -> Verdict:
                 check="accuracy",
             )
         )
+    if result.scored < 0.95 * result.rows:
+        findings.append(
+            Finding("warn", f"{count(result.rows - result.scored, 'row')} could not be predicted.", check="flags")
+        )
     findings += (Finding("warn", note.text) for note in result.notes if note.level == "warning")
     failures = (finding for finding in report.verdict.findings if finding.status == "fail")
     findings += (Finding("warn", f"When the model was fitted: {finding.text}") for finding in failures)
     broken = sum(not each.passed for each in result.requirements)
-    noted = f", {round((result.flagged or 0) * result.rows):,} of them with a note" * bool(result.flagged)
+    noted = f" {round((result.flagged or 0) * result.rows):,} got a note." * bool(result.flagged)
+    scored = f"{result.scored:,} of " * (result.scored < result.rows) + count(result.rows, "row")
     parts = [f"{count(broken, 'rule')} did not hold."] * bool(broken)
     parts += [f"Since the model was fitted, {shift_clause(result.inputs)}."] * bool(result.shifted)
     parts += ["Its intervals miss too often."] * bool(short)
-    headline = " ".join([*parts, f"Scored {count(result.rows, 'row')}{noted}."])
+    headline = " ".join([*parts, f"Scored {scored}.{noted}"])
     return Verdict("fail" if broken else "warn" if findings else "pass", headline, tuple(findings))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from regreport.advice.recommendation import Advice
 from regreport.checks.base import check_named
 from regreport.results.base import Finding, Note, Status, Verdict, worst
-from regreport.results.report import CheckResult, Coefficient, FitStatistics, Sensitivity, Validation
+from regreport.results.report import CheckResult, Coefficient, FitStatistics, Report, Sensitivity, Validation
 from regreport.wording import count, listed, number, percent
 
 _MOST_FINDINGS = 5
@@ -63,14 +63,18 @@ def verdict(
     return Verdict(status, headline, (*causes, skill, *step))
 
 
-def lasting_doubt(fit: FitStatistics, checks: Sequence[CheckResult], advice: Advice) -> str | None:
-    """A failure that no other analysis has tried the effects against, so that none of them can be firm."""
-    if not fit.converged:
-        return "the fit did not converge"
+def doubts(report: Report, advice: Advice) -> dict[str | None, str]:
+    """What no other analysis has tried the effects against, so that they cannot be firm. None stands for them all."""
     failed = (
-        c.id for c in checks if c.status == "fail" and not (c.handled or c.incidental or c.id in advice.explained)
+        c.id
+        for c in report.checks
+        if c.status == "fail" and not (c.handled or c.incidental or c.id in advice.explained)
     )
-    return next((check_named(id).worry for id in failed if id in _UNTRIED), None)
+    reasons = [check_named(id).worry for id in failed if id in _UNTRIED]
+    reasons[:0] = ["the fit did not converge"] * (not report.fit.converged)
+    if len(report.terms) > 2 and report.fit.overall_p_value >= report.model.alpha:
+        reasons.append("the predictors together show no clear link, so it may be chance")
+    return {None: reasons[0]} if reasons else {}
 
 
 def _worst(findings: Sequence[Finding]) -> Status:
@@ -175,7 +179,7 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
             f"always guessing the mean (medians; its RMSE is {number(held.rmse)})."
         )
     else:
-        useful = (held.log_loss or 0) < (baseline.log_loss or 0)
+        useful = (held.log_loss or 0) < (baseline.log_loss or 0) and (held.auc or 1) > 0.5
         text = (
             f"On held-out rows the {'' if held.auc is None else f'AUC is {number(held.auc, 3)}, and the '}log loss "
             f"{'is ' * (held.auc is None)}{number(held.log_loss, 3)} against "

@@ -3,7 +3,7 @@
 Effects, curves and adjusted means are all made of these, so no term or family needs a case of its own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -50,12 +50,20 @@ class Averages:
 
 
 class Predictions:
-    def __init__(self, frame: ModelFrame, trainer: Trainer, params: Array, most_rows: float = np.inf) -> None:
+    def __init__(
+        self,
+        frame: ModelFrame,
+        trainer: Trainer,
+        params: Array,
+        mean: Callable[[Array], Array],
+        most_rows: float = np.inf,
+    ) -> None:
+        """`mean` leads from the linear predictors to the prediction."""
         self.frame, self.family, self.params, self.parameters = frame, trainer.family, params, trainer.parameters
         encoding, rows = trainer.design.encoding, frame.sample
         cells = min(encoding.width, 2 * encoding.dense_width) * (encoding.dense_width + encoding.classes**2)
         rows = rows[sampled_positions(rows, int(min(max(_MOST_CELLS / cells, _FEWEST_ROWS), most_rows)), 0)]
-        self._x, self._bias = encoding.matrix(rows), trainer.bias(params[:, None])[0]
+        self._x, self._mean = encoding.matrix(rows), mean
         self._eta = self.parameters.linear(self._x, params) + rows.columns.get(OFFSET, 0.0)
         self._straight = self.family.least_squares and not self.family.response.transform
         self.encoding, self.rows = _settable(encoding, rows)
@@ -106,7 +114,7 @@ class Predictions:
         shift = part.matrix(replace(self.rows, columns={**self.rows.columns, **changed})) - part.matrix(self.rows)
         parameters = self.family.parameters(part)
         eta = self._eta + parameters.linear(shift, self.params[places])
-        values, slopes = np.atleast_2d(self.family.mean(eta, self._bias)), self._slopes(eta)
+        values, slopes = np.atleast_2d(self._mean(eta)), self._slopes(eta)
         pulls = np.einsum("k...n,gn->kg...n", slopes, weights).reshape(-1, *eta.shape)
         gradients, moved = self.parameters.gradient(self._x, pulls), np.zeros(len(self.params))
         gradients[places] += parameters.gradient(shift, pulls)
@@ -119,7 +127,7 @@ class Predictions:
             return np.ones((1, len(eta)))
         size = 1e-4 * (max(float(self._eta.std()), 1) if self.family.least_squares else 1)
         nudges = size * (np.eye(len(eta))[..., None] if eta.ndim > 1 else np.ones((1, 1)))
-        above, below = (self.family.mean(eta + side * nudges, self._bias) for side in (1, -1))
+        above, below = (self._mean(eta + side * nudges) for side in (1, -1))
         slopes: Array = (above - below) / (2 * size)
         return slopes.swapaxes(0, 1) if eta.ndim > 1 else slopes
 

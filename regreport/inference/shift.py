@@ -40,8 +40,9 @@ def _distribution(name: str, values: Array, levels: Sequence[str], info: ColumnI
     if not n:
         return Distribution(name, 0, read, gaps)
     if levels:
-        counts = np.bincount(values.astype(np.intp) + 1, weights, len(levels) + 1)[1:] / weights.sum()
-        return Distribution(name, n, read, gaps, shares=dict(zip(levels, counts.tolist(), strict=True)))
+        counts = np.bincount(values.astype(np.intp) + 1, weights, len(levels) + 1) / weights.sum()
+        unseen = {"new levels": float(counts[0])} if counts[0] else {}
+        return Distribution(name, n, read, gaps, shares=unseen | dict(zip(levels, counts[1:].tolist(), strict=True)))
     mean = float(np.average(values, weights=weights))
     sd = float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
     kurtosis = float(np.average(((values - mean) / sd) ** 4, weights=weights)) if sd else 3.0

@@ -16,7 +16,7 @@ def shortened(names: Sequence[str], width: float, lines: int = 1) -> list[list[s
     """Each name's lines. One that has a line break of its own is cut on each side of it."""
     if any("\n" in name for name in names):
         firsts, _, seconds = zip(*(name.partition("\n") for name in names), strict=True)
-        return [a + b for a, b in zip(shortened(firsts, width, lines), shortened(seconds, width), strict=True)]
+        return [a + b for a, b in zip(shortened(firsts, width, lines), shortened(seconds, width, lines), strict=True)]
     names, found = [visible(name) for name in names], dict[str, list[str]]()
     for name in dict.fromkeys(names):
         short = _wrapped(_distinct_part(name, names) if text_width(name) > width * lines * 0.9 else name, width, lines)

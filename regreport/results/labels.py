@@ -29,7 +29,7 @@ class Labels:
         if re.fullmatch("[$¢-¥₠-₿]", unit):
             return re.sub("^[-+]?", rf"\g<0>{unit}", figure)
         if unit == "%":
-            return f"{figure} points" if difference else f"{figure}%"
+            return f"{figure} point{'s' * (figure != '1')}" if difference else f"{figure}%"
         return f"{figure} {unit}".strip()
 
     @cached_property

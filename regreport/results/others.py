@@ -124,6 +124,7 @@ class Monitoring(Value, frozen=True):
     model: Fitted
     file: str
     rows: int
+    scored: int
     # The share of the rows that have a note, and how many have each.
     flagged: Number
     flags: dict[str, int]

@@ -99,6 +99,11 @@ class FitStatistics(Value, frozen=True):
     wald: Number = None
     wald_p_value: Number = None
 
+    @property
+    def overall_p_value(self) -> float:
+        """Against a model with no predictors. NaN, which fails every comparison, where there is no such test."""
+        return next((p for p in (self.f_p_value, self.wald_p_value, self.lr_p_value) if p is not None), float("nan"))
+
 
 class Test(Value, frozen=True):
     statistic: Number

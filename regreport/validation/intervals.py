@@ -34,7 +34,7 @@ class Intervals:
         ends = (
             self.family.mean(eta + side * self.tails.reach * np.sqrt(variance), self.bias_at(eta)) for side in (-1, 1)
         )
-        return self._ordered(eta, *ends)
+        return self._limited(*self._around(eta, *ends))
 
     def for_value(self, eta: Array, variance: Array, precisions: Array | float) -> tuple[Array, Array]:
         if self.bands:
@@ -42,9 +42,9 @@ class Intervals:
         else:
             ends = self.family.prediction_interval(eta, variance, np.divide(self.dispersion, precisions), self.tails)
         transform = self.family.response.transform
-        if transform or self.bands:
-            return self._ordered(eta, *(map(transform.mean, ends) if transform else ends))
-        return np.clip(ends[0], *self.limits), np.clip(ends[1], *self.limits)
+        if transform:
+            ends = transform.mean(ends[0]), transform.mean(ends[1])
+        return self._limited(*(self._around(eta, *ends) if transform or self.bands else ends))
 
     def _from_bands(self, bands: Bands, eta: Array, variance: Array, precisions: Array | float) -> tuple[Array, Array]:
         centre = error_scale(self.family, eta)
@@ -54,9 +54,14 @@ class Intervals:
         half = np.sqrt(((high - low) / 2) ** 2 + added * (1 if self.family.least_squares else centre**2))
         return centre + (high + low) / 2 - half, centre + (high + low) / 2 + half
 
-    def _ordered(self, eta: Array, *ends: Array) -> tuple[Array, Array]:
-        figures = np.clip([*ends, self.expected(eta)], *self.limits)
+    def _around(self, eta: Array, *ends: Array) -> tuple[Array, Array]:
+        figures = np.array([*ends, self.expected(eta)])
         return figures.min(axis=0), figures.max(axis=0)
+
+    def _limited(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """An interval that lies past a limit must not shrink to a point, which would claim certainty."""
+        (floor, ceiling), half = self.limits, (high - low) / 2
+        return np.maximum(np.minimum(low, ceiling - half), floor), np.minimum(np.maximum(high, floor + half), ceiling)
 
 
 def error_scale(family: Family, eta: Array) -> Array:
