@@ -36,6 +36,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     no_intercept: Annotated[bool, Help("Model", "Force the fit through the origin.")] = False
     weights: Annotated[str | None, Help("Model", "A column of row weights.", "COL")] = None
     weight_kind: Annotated[WeightKind | None, Help("Model", "What the weights mean. Default: by their name.")] = None
+    absorb: Annotated[Names, Help("Model", "Columns whose levels each get a fixed effect.", "A,B")] = ()
+    endogenous: Annotated[Names, Help("Model", "Predictors to instrument, by two-stage least squares.", "A,B")] = ()
+    instruments: Annotated[Names, Help("Model", "Columns that move them, and nothing else.", "A,B")] = ()
     reference: Annotated[Names, Help("Model", "The level that others are compared with.", "COL=LEVEL")] = ()
     order: Annotated[Names, Help("Model", "A column's levels, from low to high.", "COL=A,B,C")] = ()
     family: Annotated[FamilyName | None, Help("Model", "Default: by the target's values.")] = None
@@ -54,7 +57,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 
     alpha: Annotated[float, Help("Inference", "Significance level; 0.05 gives 95% intervals.", "P")] = 0.05
     se: Annotated[Literal["auto", "classical", "hc1", "hc3", "hac"], Help("Inference", "Standard errors.")] = "auto"
-    cluster: Annotated[str | None, Help("Inference", "A column that groups related rows.", "COL")] = None
+    cluster: Annotated[str | None, Help("Inference", "One or two columns that group related rows.", "A,B")] = None
     means: Annotated[Names, Help("Inference", "Categories to give adjusted means and Tukey tests for.", "A,B")] = ()
 
     split: Annotated[str | None, Help("Validation", "Train/test or train/validation/test shares.", "60/20/20")] = None
@@ -120,7 +123,7 @@ def all_options() -> dict[str, Option]:
     return {name: Option(name, get_args(h)[0], getattr(defaults, name), get_args(h)[1]) for name, h in hints.items()}
 
 
-NOT_COMPARED = ("method", "se", "means", "label", "require", "by")
+NOT_COMPARED = ("method", "absorb", "endogenous", "instruments", "se", "means", "label", "require", "by")
 NOT_INSPECTED = tuple(
     name
     for name, option in all_options().items()
@@ -151,6 +154,8 @@ def _converted(option: Option, value: Any) -> Any:
     if isinstance(value, Mapping) and option.name in ("reference", "order", "label"):
         parts = {column: given if isinstance(given, list | tuple) else [given] for column, given in value.items()}
         value = [f"{column}={','.join(map(str, levels))}" for column, levels in parts.items()]
+    if option.name == "cluster" and isinstance(value, list | tuple):
+        value = ",".join(map(str, value)) or None
     if option.repeatable:
         items = [value] if isinstance(value, str | int | float) or not hasattr(value, "__iter__") else value
         return tuple(_text(option, item) for item in items)
@@ -220,6 +225,15 @@ def _rules(a: Options) -> list[tuple[object, str]]:
         (a.period and not a.window, "--period is the unit of --window, which is not given."),
         (a.cluster and a.se in ("hc3", "hac"), f"--cluster sets the standard errors itself. Leave out --se {a.se}."),
         (any("=" not in pair for pair in a.reference), "--reference takes COLUMN=LEVEL."),
+        (bool(a.endogenous) != bool(a.instruments), "--endogenous and --instruments need each other."),
+        (
+            (a.absorb or a.endogenous) and a.method != DEFAULT_METHOD,
+            f"--absorb and --endogenous cannot go with --method {a.method}.",
+        ),
+        (
+            a.absorb and a.se == "hc3",
+            "HC3 needs each row's exact leverage, which --absorb does not give. Use --se hc1.",
+        ),
         (any("=" not in pair for pair in a.label), "--label takes COLUMN=TEXT."),
         (any("=" not in pair for pair in a.order), "--order takes COLUMN=LOWEST,NEXT,HIGHEST."),
     ]

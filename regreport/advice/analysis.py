@@ -11,6 +11,7 @@ from regreport.design.batches import Design
 from regreport.design.dependence import Dependence
 from regreport.design.rows import ModelRows, model_rows
 from regreport.design.specification import Specification, specify
+from regreport.design.weights import weight_kind
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block, Table
 from regreport.engine.triangle import upper_factor
@@ -20,6 +21,7 @@ from regreport.estimators.fit import Fit
 from regreport.estimators.frame import (
     ModelFrame,
     alone_in_their_level,
+    clustered_by_factors,
     has_rows_to_spare,
     model_frame,
     refitted,
@@ -29,6 +31,7 @@ from regreport.estimators.methods import Method
 from regreport.estimators.training import Trainer
 from regreport.families.base import Family
 from regreport.families.targets import with_family
+from regreport.inference.panels import absorbed_clusters
 from regreport.inference.residuals import LEVERAGE
 from regreport.inference.resistant import MEstimate, as_fit
 from regreport.options import Options
@@ -36,6 +39,7 @@ from regreport.progress import announce
 from regreport.results.report import Validation
 from regreport.validation.left_out import LeftOut, left_out_validation
 from regreport.validation.methods import is_forward, splits_for, training_frame, validated
+from regreport.validation.projected import validated_afresh
 from regreport.validation.splits import PIECES, TEST
 from regreport.validation.tuning import Tuned
 
@@ -66,7 +70,7 @@ class Analysis:
     @cached_property
     def held_out(self) -> Block | None:
         """A sample of the held-out rows with their predictions. A model of classes has none."""
-        if self.tuned or not self.evidence:
+        if self.validation.splits or self.tuned or not self.evidence or self.split_rows:
             return self.split_rows
         return LeftOut.of(self.frame, self.evidence.fit).sample(self.evidence.rows)
 
@@ -110,8 +114,14 @@ def framed(
     rows = model_rows(spec, revealing)
     frame = model_frame(spec, family, rows.blocks, rows.n)
     announce("Fitting")
-    if known or not any(candidates(spec)) or not (fit := refitted(frame, frame.design)):
+    open_panel = (
+        frame.within and spec.options.se == "auto" and not spec.options.cluster and weight_kind(spec) != "frequency"
+    )
+    if known or not (open_panel or any(candidates(spec))) or not (fit := refitted(frame, frame.design)):
         return frame, rows, None
+    if frame.within and (dependence := absorbed_clusters(frame, fit) if open_panel else Dependence()):
+        frame = clustered_by_factors(frame, dependence)
+        return frame, rows, replace(fit, trainer=frame.trainer(frame.design, fit.trainer.triangle))
     found = spec.allowing_for(find_dependence(frame, rows, fit))
     if not found.found:
         return replace(frame, spec=found), rows, fit
@@ -126,6 +136,19 @@ def _analysis(frame: ModelFrame, rows: ModelRows, plain: Fit | None) -> Analysis
         validation = left_out_validation(whole.fit, whole.errors)
         return Analysis(frame=frame, rows=rows, trainer=trainer, evidence=whole, validation=validation)
 
+    if frame.projection:
+        frame = _fit_for_method(training_frame(frame, scheme := splits_for(frame, 1)))
+        validation, split_rows = validated_afresh(frame, scheme)
+        whole = gather_evidence(frame, Fit.of(frame.trainer(frame.design)))
+        return Analysis(
+            frame=frame,
+            rows=rows,
+            trainer=whole.fit.trainer,
+            evidence=whole,
+            validation=validation,
+            split_rows=split_rows,
+            leaks=scheme.leaks,
+        )
     scheme = splits_for(frame, PIECES if Method(spec.options).has_choices else 1)
     frame, test_rows = _fit_for_method(training_frame(frame, scheme)), None
     if scheme.single and (split := scheme.partitions[0].splits[0]).has(TEST):
@@ -165,7 +188,7 @@ def _needs_splits(frame: ModelFrame) -> bool:
         return True
     # Leaving out one row would leave the rest of its cluster in, unless the model is meant to know the clusters.
     modelled = {name for variable in frame.encoding.variables.values() for name in variable.expression.columns}
-    grouped = len(frame.cluster_sizes) >= 3 and frame.spec.steering["cluster"] not in modelled
+    grouped = len(frame.cluster_sizes) >= 3 and not frame.within and frame.spec.steering["cluster"] not in modelled
     return options.method != DEFAULT_METHOD or grouped or is_forward(frame)
 
 

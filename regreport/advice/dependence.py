@@ -77,6 +77,9 @@ def find_dependence(frame: ModelFrame, rows: ModelRows, fit: Fit) -> Dependence:
     if fit.perfect or fit.df_resid < 8:
         return Dependence()
     (units, times), seed, share = candidates(frame.spec), frame.spec.options.seed, len(frame.sample) / fit.n
+    if projection := frame.projection:
+        prepare = rows.prepare
+        rows = replace(rows, prepare=lambda block, more: projection(prepare(block, more)))
     picked = rows.picked([info.name for info in (*units, *times)], {"": in_sample(share, seed)})
     sample = _Witness.of(fit, picked[""], share)
     wide = _wide_witnesses(fit, rows, sample, units, times, seed) if share < 1 else {}
@@ -97,6 +100,8 @@ def find_dependence(frame: ModelFrame, rows: ModelRows, fit: Fit) -> Dependence:
         ),
     )[::-1]
     serial = bool(time and runs[time].p_value * len(runs) < 0.05 and runs[time].matters)
+    if "second_cluster" in frame.spec.steering:
+        return Dependence()
     if frame.spec.options.cluster:
         beside = _crossing(sample, CLUSTER, ranked, alike)
         return Dependence(missed=beside and _alike(beside, alike[beside]))

@@ -38,7 +38,7 @@ def calibrated(analysis: Analysis) -> Calibrated | None:
     if frame.family.predicts != "number":
         return None
     options, limits, held = frame.spec.options, target_limits(frame), analysis.held_out
-    textbook = bool(tested) and options.se == "classical"
+    textbook = bool(tested) and options.se == "classical" and not frame.projection
     formula = Intervals(
         family=trainer.family,
         tails=Tails.of(options.alpha, tested.covariance.df if tested else None),
@@ -52,7 +52,7 @@ def calibrated(analysis: Analysis) -> Calibrated | None:
         limits=(-np.inf, np.inf) if textbook else limits,
     )
     held = held[np.unique(held.order, return_index=True)[1]] if held else None
-    found = _covered(held, _inside(analysis, formula, held)) if held and tested else None
+    found = _covered(held, _inside(analysis, formula, held)) if held and tested and not frame.projection else None
     # A test part chooses nothing, so with a split the training rows' own left-out errors serve.
     own = (
         _training_errors(analysis)
@@ -60,7 +60,7 @@ def calibrated(analysis: Analysis) -> Calibrated | None:
         else None
     )
     source = own or held
-    if textbook or not source or len(source) < (_FEWEST_INSTEAD if tested else _FEWEST_ROWS):
+    if textbook or not source or len(source) < (_FEWEST_INSTEAD if tested and not frame.projection else _FEWEST_ROWS):
         return Calibrated(formula, limits, found)
     if tested and _holds(analysis, _covered(own, _inside(analysis, formula, own)) if own else found):
         return Calibrated(formula, limits, found)
@@ -102,7 +102,7 @@ def _training_errors(analysis: Analysis) -> Block | None:
 
 
 def _variances(analysis: Analysis, block: Block) -> Array:
-    if not (tested := analysis.tested):
+    if not (tested := analysis.tested) or analysis.frame.projection:
         return np.full(len(block), np.nan)
     variances: Array = ((tested.fit.encoding.matrix(block) @ tested.covariance.root) ** 2).sum(axis=1)
     return variances
@@ -126,9 +126,9 @@ def _covered(block: Block, inside: Array) -> Coverage:
 def _holds(analysis: Analysis, found: Coverage | None) -> bool:
     """Whether the checks and the rows themselves leave the textbook interval standing."""
     evidence, alpha = analysis.evidence, analysis.frame.spec.options.alpha
-    if not evidence or analysis.frame.traits.resists:
+    if not evidence or analysis.frame.traits.resists or analysis.frame.projection:
         return False
-    if any(evidence.judged(id).status in ("warn", "fail") for id in _ASSUMED if id in analysis.frame.family.checks):
+    if any(evidence.judged(id).status in ("warn", "fail") for id in _ASSUMED if id in analysis.frame.checks):
         return False
     parts = ((found.overall, found.n), (found.lowest, found.n // 5), (found.highest, found.n // 5)) if found else ()
     misses = ((round((1 - share) * n), n) for share, n in parts if share is not None and share < 1 - 1.2 * alpha)
@@ -140,5 +140,6 @@ def _bands(analysis: Analysis, block: Block) -> Bands:
     centre = error_scale(frame.family, block.columns[ETA])
     errors = (block.columns[RESPONSE] - centre) * np.sqrt(_precisions(analysis, block))
     weights = weights_of(block) if SAMPLING in block.columns else np.ones(len(block))
-    usual = float(np.quantile(np.nan_to_num(_variances(analysis, block)), 0.95))
+    # The covariance is of projected rows, and says nothing of how far a new one lies.
+    usual = 1e300 if frame.projection else float(np.quantile(np.nan_to_num(_variances(analysis, block)), 0.95))
     return bands_of(centre, errors, weights, frame.spec.options.alpha, frame.spec.response.transform, usual)

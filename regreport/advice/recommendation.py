@@ -16,7 +16,8 @@ from regreport.engine.table import Table
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD, RESISTANT_METHOD
 from regreport.estimators.frame import ModelFrame
-from regreport.options import Options, command_line, given_options
+from regreport.inference.panels import within_and_between
+from regreport.options import Options, command_line, for_method, given_options
 from regreport.results.base import Status
 from regreport.results.report import METRIC_LABELS, Recommendation, Remedy, Sensitivity
 from regreport.wording import listed, number, sentence
@@ -37,6 +38,8 @@ class Advice:
     explained: frozenset[str] = frozenset()
     # The other models that were run, by the words for how each differs.
     others: Mapping[str, Analysis] = field(default_factory=dict)
+    # By predictor, how its link within the units differs from its link between them.
+    splits: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,46 @@ class _Runs:
 
 def advise(analysis: Analysis, table: Table) -> Advice:
     """`table` is the table as it was read, before the specification recoded any column."""
+    advice, frame, tested = _advice(analysis, table), analysis.frame, analysis.tested
+    unit = frame.spec.steering.get("cluster")
+    modelled = any(unit in variable.expression.columns for variable in frame.encoding.variables.values())
+    if (
+        not (unit and tested and frame.family.absorbs and frame.intercept)
+        or frame.projection
+        or modelled
+        or advice.sensitivity
+    ):
+        return advice
+    splits = {
+        tested.fit.encoding.names[
+            each.column
+        ]: f"{number(each.within)} within each {unit}, and {number(each.between)} between them"
+        for each in within_and_between(frame, tested.fit)
+    }
+    if not splits:
+        return advice
+    options = for_method(frame.spec.options, DEFAULT_METHOD).but(absorb=(unit,), se="auto")
+    text = f"Absorbing {unit} compares each only with itself, so that nothing fixed about it can bias the slopes."
+    remedy = Remedy(
+        f"absorbing {unit}",
+        "pass",
+        analysis.validation.train.main,
+        None,
+        None,
+        True,
+        False,
+        text,
+        _command(analysis, options),
+    )
+    return replace(
+        advice,
+        splits=splits,
+        remedies={"independence": [remedy, *advice.remedies.get("independence", ())]}
+        | {k: v for k, v in advice.remedies.items() if k != "independence"},
+    )
+
+
+def _advice(analysis: Analysis, table: Table) -> Advice:
     spec, evidence = analysis.frame.spec, analysis.evidence
     proposal, honest = Proposal(spec.options), analysis
     if evidence and (names := leaks(evidence)) and others_remain(evidence, names):
@@ -106,7 +149,7 @@ def advise(analysis: Analysis, table: Table) -> Advice:
     if not (runs := next((each for each in tried if each and each.worthwhile), None)):
         return replace(advice, remedies=remedies, explained=frozenset(explained))
     if suspects:
-        explained = {id for id in analysis.frame.family.checks if _status(runs.base, id) == "pass"} - {
+        explained = {id for id in analysis.frame.checks if _status(runs.base, id) == "pass"} - {
             "leakage",
             "influence",
         }
@@ -151,7 +194,7 @@ def _run(table: Table, options: Options, like: ModelFrame, known: Dependence | N
 
 
 def _status(analysis: Analysis, id: str) -> Status:
-    return analysis.evidence.judged(id).status if analysis.evidence and id in analysis.frame.family.checks else "pass"
+    return analysis.evidence.judged(id).status if analysis.evidence and id in analysis.frame.checks else "pass"
 
 
 def _command(analysis: Analysis, options: Options) -> str:
@@ -167,7 +210,7 @@ def _robust_remedy(analysis: Analysis, options: Options) -> dict[str, list[Remed
 
 
 def _worsened(runs: _Runs) -> Iterator[str]:
-    for id in runs.run.frame.family.checks if runs.run.evidence and runs.run is not runs.base else ():
+    for id in runs.run.frame.checks if runs.run.evidence and runs.run is not runs.base else ():
         assert runs.run.evidence
         check, was = runs.run.evidence.judged(id), _status(runs.base, id)
         if (

@@ -15,9 +15,10 @@ from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.families.base import Family
 from regreport.inference.bench import Bench
-from regreport.inference.choice import never_below, sandwich_for, two_way
-from regreport.inference.covariance import Covariance, ExactRows, Hc3, Sandwich, classical, covariance
+from regreport.inference.choice import never_below, sandwich_for, two_way, usual_robust
+from regreport.inference.covariance import Covariance, ExactRows, Sandwich, classical, covariance
 from regreport.inference.deletion import Deletion, Standouts, deletions
+from regreport.inference.instruments import Instrumented, RobustSet, instrumented
 from regreport.inference.residuals import Residuals, Rows, over_rows
 from regreport.progress import announce
 from regreport.results.report import CheckResult, Sensitivity
@@ -74,7 +75,7 @@ class Evidence:
 
     @cached_property
     def hc3(self) -> Covariance:
-        return covariance(self.fit, Hc3(self.fit.n), self.sums["hc3"], self.exact)
+        return covariance(self.fit, usual := usual_robust(self.fit), self.sums[usual.kind], self.exact)
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -86,7 +87,23 @@ class Evidence:
         if second := spec.dependence.second:
             multiples = np.array([second[0].get(name, 0.0) for name in fit.parameters.names])
             found = two_way(found, self.hc3, multiples, second[1])
-        return never_below(found, self.hc3, classical(fit)) if "cluster" in spec.found else found
+        return (
+            never_below(found, self.hc3, classical(fit)) if "cluster" in spec.found and not self.frame.within else found
+        )
+
+    @cached_property
+    def instrumented(self) -> Instrumented | None:
+        return instrumented(self.frame, self.fit, self.robust)
+
+    @cached_property
+    def robust_sets(self) -> dict[int, RobustSet]:
+        """By parameter, what stands in for the usual interval where weak instruments make that fail."""
+        found, projection = self.instrumented, self.frame.projection
+        if not (found and found.weak and self.frame.spec.options.se == "auto" and projection and projection.stage):
+            return {}
+        return dict.fromkeys(
+            projection.stage.endogenous.tolist(), found.robust_set or RobustSet(np.nan, np.nan, np.nan)
+        )
 
     @cached_property
     def bench(self) -> Bench | None:
@@ -121,9 +138,9 @@ def gather_evidence(
     """
     announce("Checking")
     sandwich, reason = (own, None) if own else sandwich_for(frame, fit)
-    checks = [check.prepared(fit) for check in map(check_named, frame.family.checks) if judged or check.chooses_errors]
+    checks = [check.prepared(fit) for check in map(check_named, frame.checks) if judged or check.chooses_errors]
     summarisers: dict[str, Callable[[Rows], Any]] = {check.id: check.summarise for check in checks}
-    summarisers |= {each.kind: each.summarise for each in (Hc3(fit.n), sandwich) if each}
+    summarisers |= {each.kind: each.summarise for each in (usual_robust(fit), sandwich) if each}
     summarisers |= {"exact": ExactRows.of, "standouts": Standouts.of, "errors": LeftOut.of(frame, fit).summarise}
     sums = over_rows(fit, summarisers)
     evidence = Evidence(
@@ -141,7 +158,7 @@ def gather_evidence(
         return evidence
     reasons = (check.robust_errors(sums[check.id], evidence) for check in checks if not why_no_residuals(evidence))
     if reason := next(filter(None, reasons), None):
-        return replace(evidence, sandwich=Hc3(fit.n), se_reason=reason)
+        return replace(evidence, sandwich=usual_robust(fit), se_reason=reason)
     return replace(evidence, se_reason="nothing in the errors calls for robust ones")
 
 

@@ -127,6 +127,8 @@ class Independence(Check):
                 f"{sentence(dependence.missed)}, and the clusters do not cover that. The intervals may be too narrow."
             )
             return Outcome("fail", summary, "Cluster on that column, or leave --cluster out to allow for both.", tests)
+        if evidence.frame.within:
+            return _with_absorbed_effects(evidence)
         if dependence.reason:
             kind = "clustered" if dependence.cluster else "serial-robust"
             summary = f"{sentence(dependence.reason)}. The {kind} standard errors allow for that."
@@ -163,6 +165,14 @@ class Independence(Check):
     def plots(self, sums: Sums, scatter: Scatter) -> Iterator[Plot]:
         if scatter.evidence.fit.family.predicts == "number":
             yield _residuals_in_order(scatter)
+
+
+def _with_absorbed_effects(evidence: Evidence) -> Outcome:
+    untested = "Absorbed effects make a level's errors unlike each other, so their independence cannot be tested."
+    if evidence.se in ("cluster", "hac"):
+        return Outcome("pass", f"{untested} The standard errors do not assume it.")
+    summary = f"{untested} If they run on from row to row, the intervals are too narrow."
+    return Outcome("warn", summary, "--cluster allows for that.", incidental=evidence.frame.spec.options.se == "auto")
 
 
 def _sorted_by(evidence: Evidence) -> str | None:

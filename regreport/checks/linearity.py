@@ -11,6 +11,7 @@ from regreport.checks.calibration import binned
 from regreport.checks.evidence import Evidence
 from regreport.checks.layers import group_means, inner_range, layer, zero_line
 from regreport.checks.scatter import Scatter
+from regreport.design.encoding import ADJUSTMENT
 from regreport.design.expressions import evaluate
 from regreport.engine.summaries import Additive, Array
 from regreport.estimators.fit import Fit
@@ -73,6 +74,9 @@ def _robust_test(evidence: Evidence, column: int | None, gained: float, df: int)
         added = rows.fitted**2 * (blend[0] + blend[1] * rows.fitted)
     else:
         added = (rows.batch.x @ np.eye(1, len(fit.params), column)[0] / fit.trainer.triangle.spreads[column]) ** 2
+        if fit.encoding.absorbed:
+            own = rows.batch.x.dense[:, column] / fit.trainer.triangle.spreads[column] ** 2
+            added += 2 * own * rows.batch.block.columns[ADJUSTMENT][:, column - 1]
     added = added if rows.root_weights is None else added * rows.root_weights
     return robust_added(rows, added, related_rows(evidence.frame, evidence.sample), len(added) / fit.n, df)
 
@@ -140,13 +144,18 @@ class Linearity(Check):
     # The places of the curvable columns among the dense ones, and their spreads.
     positions: Array
     spreads: Array
+    absorbs: bool = False
 
     def title(self, family: Family) -> str:
         return f"Linearity in the {family.effect_scale}" if family.effect_scale else "Linearity"
 
     def prepared(self, fit: Fit) -> "Linearity":
         columns = curvable_columns(fit)
-        return Linearity(np.argsort(fit.encoding.positions)[columns], fit.trainer.triangle.spreads[columns])
+        return Linearity(
+            np.argsort(fit.encoding.positions)[columns],
+            fit.trainer.triangle.spreads[columns],
+            bool(fit.encoding.absorbed),
+        )
 
     def summarise(self, rows: Rows) -> Sums | None:
         if rows.model.family.predicts == "class":
@@ -154,7 +163,11 @@ class Linearity(Check):
         root, f2 = 1.0 if rows.root_weights is None else rows.root_weights, rows.fitted**2
         squares = rows.batch.x.dense.T[self.positions]
         squares /= self.spreads[:, None]
-        squares *= squares
+        if self.absorbs:
+            # The square of the column itself, less that of the part which the effects take out.
+            squares *= squares + 2 * rows.batch.block.columns[ADJUSTMENT].T[self.positions - 1] / self.spreads[:, None]
+        else:
+            squares *= squares
         if rows.root_weights is not None:
             squares *= root
         return Sums(

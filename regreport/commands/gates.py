@@ -95,7 +95,9 @@ def _parse(text: str, paths: Mapping[str, str]) -> Rule:
         kind, name, field = indexed.groups()
         is_status = kind == "check" and field in (None, "status")
         if kind == "check":
-            ids = list(dict.fromkeys(id for each in get_args(FamilyName) for id in family_named(each).checks))
+            ids = list(
+                dict.fromkeys(id for each in get_args(FamilyName) for id in (*family_named(each).checks, "instruments"))
+            )
             _known(name, [*ids, "*"] if is_status else ids, "check", text)
         else:
             _known(field or "", _FIELDS[kind], f"{kind} field", text)

@@ -1,11 +1,13 @@
 """A saved model, checked and matched to a new table's names and levels."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
 from regreport.commands.scorer import Scorer
+from regreport.design.batches import SHIFT
 from regreport.design.encoding import Encoding, codes_key, term_width
 from regreport.design.expressions import indicator_key, is_well_formed, lag_key, with_indicator
 from regreport.design.lags import with_lags
@@ -13,7 +15,7 @@ from regreport.design.periods import with_period
 from regreport.design.response import Response, Transform
 from regreport.engine.names import folded, matches
 from regreport.engine.summaries import Array
-from regreport.engine.table import ColumnInfo, Table
+from regreport.engine.table import Block, ColumnInfo, Table
 from regreport.engine.triangle import uncentred
 from regreport.errors import InputError, did_you_mean
 from regreport.families import FamilyName, family_named
@@ -110,7 +112,7 @@ def _lookup(found: ColumnInfo, saved: tuple[str, ...], by_value: bool) -> Array:
     def plain(level: str) -> str:
         return plain_text(level, found.decimal or ".")
 
-    places = np.full(len(found.levels) + 1, -1, np.int16)
+    places = np.full(len(found.levels) + 1, -1, np.int32)
     keys: list[tuple[Callable[[str], str], Callable[[str], str]]] = [(str, str), (folded, folded), (plain, str)]
     keys += [(lambda level: _value_key(plain(level)), _value_key)] * (by_value or found.by_value)
     for found_key, saved_key in reversed(keys):
@@ -120,6 +122,33 @@ def _lookup(found: ColumnInfo, saved: tuple[str, ...], by_value: bool) -> Array:
         matched = np.array([*(known.get(found_key(level), -1) for level in found.levels), -1])
         places[matched >= 0] = matched[matched >= 0]
     return places
+
+
+def _with_effects(table: Table, model: Model, sources: Mapping[str, str]) -> Table:
+    """With a column for each absorbed factor's effect, which is NaN for a level that was not fitted."""
+    if not model.predictor.absorbed:
+        raise InputError(
+            "This report was made with --no-row-data, so it lacks the absorbed effects and cannot predict."
+        )
+    lookups = []
+    for each in model.predictor.absorbed:
+        if each.name not in sources or len(each.effects) != len(each.levels or each.values) or not each.effects:
+            raise _damaged()
+        effects, name = np.append(each.effects, np.nan), sources[each.name]
+        by_code = effects[_lookup(table.columns[name], each.levels, by_value=False)] if each.levels else effects
+        lookups.append((name, np.append(each.values, np.inf) if each.values else None, by_code))
+
+    def effects_of(block: Block) -> Block:
+        found = []
+        for name, values, effects in lookups:
+            cells = block.columns[name]
+            places = cells if values is None else np.minimum(np.searchsorted(values, cells), len(values) - 1)
+            found.append(
+                effects[places] if values is None else np.where(values[places] == cells, effects[places], np.nan)
+            )
+        return block.with_column(SHIFT, np.column_stack(found))
+
+    return replace(table, blocks=table.blocks.view(effects_of))
 
 
 def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, Scorer]:
@@ -156,6 +185,8 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
                 sources[series.time] = joined
             table = with_lags(table, lags, series, sources)
             sources |= {lag_key(lag): lag_key(lag) for lag in lags}
+    if model.absorbed:
+        table, sources[SHIFT] = _with_effects(table, model, sources), SHIFT
     events = None
     if (outcomes := predictor.response.levels) and predictor.response.expression.column in sources:
         places = _lookup(table.columns[sources[model.target]], outcomes, by_value=True)
@@ -172,7 +203,8 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
     encoding = saved_encoding(model, lookups)
     if family.parameters(encoding).size != len(predictor.weights):
         raise _damaged()
-    root = None if (rows := predictor.full_root()) is None else np.array(rows)
+    # The covariance lacks the absorbed effects' own errors.
+    root = None if (rows := predictor.full_root()) is None or model.absorbed else np.array(rows)
     centre = predictor.weights[0] if family.least_squares and not transform else 0.0
     scoring = Scoring(family, family.parameters(encoding), centre, table.rows)
     floor, ceiling = (None, None) if model.textbook else (predictor.floor, predictor.ceiling)

@@ -23,8 +23,9 @@ from regreport.explain.answer import answer
 from regreport.explain.effect_plots import CURVE_ROWS, curves, effects_plot, importance_plot
 from regreport.explain.effect_words import Words
 from regreport.explain.effects import importance, links, predictions_of
+from regreport.explain.instruments import instrumentation, with_robust_sets
 from regreport.explain.ledger import data_of, model_columns
-from regreport.explain.notes import data_notes, error_notes, model_notes, quotable_columns, relations
+from regreport.explain.notes import data_notes, error_notes, model_notes, panel_notes, quotable_columns, relations
 from regreport.explain.penalty import penalty
 from regreport.explain.plots import as_metric, report_plots
 from regreport.explain.sentences import with_sentences
@@ -56,7 +57,9 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
     encoding, sensitivity = trainer.design.encoding, evidence.sensitivity if evidence else ()
     if tested := analysis.tested:
         coefficients = tested_coefficients(frame, tested.fit, tested.covariance, tested.hc3)
-        terms = term_tests(tested.fit, tested.covariance, untestable(frame, tested.fit))
+        coefficients = with_robust_sets(coefficients[bool(frame.within) :], tested)
+        weak = np.array(list(tested.robust_sets), int)
+        terms = term_tests(tested.fit, tested.covariance, np.union1d(untestable(frame, tested.fit), weak))
         fit = fit_statistics(frame, tested.fit, tested.covariance)
         if analysis.resistant and evidence:
             kept = untested_statistics(evidence.fit.trainer, params)
@@ -67,14 +70,25 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         terms, fit = untested_terms(encoding, params), untested_statistics(trainer, params)
         solution = None if frame.traits.penalises else trainer.triangle.solve(trainer.all_columns)
     aliased = relations(trainer, solution) if solution else {}
+    if frame.within:
+        aliased |= {
+            j + 1: f"the absorbed effects explain {encoding.names[j + 1]}"
+            for j in frame.within.explained.tolist()
+            if j + 1 in aliased
+        }
     tangled = confounded(encoding, solution, trainer.all_columns) if solution else []
     coefficients = _without_effects(coefficients, trainer.parameters, tangled)
     fit = msgspec.structs.replace(fit, converged=analysis.converged)
     checks = [
         msgspec.structs.replace(run_check(id, frame.family, evidence), remedies=tuple(advice.remedies.get(id, ())))
-        for id in frame.family.checks
+        for id in frame.checks
     ]
-    notes = [*data_notes(frame, analysis.rows), *model_notes(analysis, aliased, tangled), *error_notes(analysis)]
+    notes = [
+        *data_notes(frame, analysis.rows),
+        *model_notes(analysis, aliased, tangled),
+        *panel_notes(analysis, advice),
+        *error_notes(analysis),
+    ]
     uneven = (
         tested
         and not tested.robust
@@ -119,6 +133,7 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         requirements=(),
         notes=tuple(sorted(notes, key=lambda note: note.level != "warning")),
         penalty=penalty(analysis),
+        instruments=instrumentation(tested, Labels(columns)) if tested else None,
         distributions=tuple(
             distributions(live_encoding(analysis), frame.spec.response, frame.sample, frame.spec.table.columns, None)
         ),

@@ -1,5 +1,8 @@
 """The model section of a report, which holds all that prediction needs."""
 
+from collections.abc import Iterator
+from typing import Literal, cast
+
 import numpy as np
 
 from regreport.advice.analysis import Analysis
@@ -13,7 +16,7 @@ from regreport.engine.triangle import upper_factor
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.methods import Method
 from regreport.inference.marginal import rounded, usual_spread
-from regreport.results.model import Input, Model, Predictor
+from regreport.results.model import Absorbed, Input, Model, Predictor
 from regreport.validation.held_out import ETA
 
 
@@ -36,6 +39,7 @@ def saved_model(analysis: Analysis, calibrated: Calibrated | None) -> Model:
         if frame.family.least_squares
         else "maximum likelihood"
     )
+    usual = "two-stage least squares" if spec.endogenous else usual
     estimator = (tested.fit.if_separated or usual) if tested else frame.traits.absolute_loss or f"penalised {usual}"
     asked, kept = (
         [*map(term_name, spec.formula.terms), *frame.parameters.names],
@@ -64,10 +68,12 @@ def saved_model(analysis: Analysis, calibrated: Calibrated | None) -> Model:
         effect_scale=frame.family.effect_scale,
         exposure=frame.family.exposure,
         weights=spec.steering.get("weights"),
-        cluster=spec.steering.get("cluster"),
+        cluster=",".join(spec.steering[key] for key in ("cluster", "second_cluster") if key in spec.steering) or None,
+        absorbed=dict(zip((f.name for f in spec.factors), frame.within.levels, strict=True)) if frame.within else {},
+        endogenous=spec.endogenous,
         threshold=options.threshold if frame.family.predicts == "event" else None,
         predictor=_predictor(analysis, live, calibrated),
-        omitted=tuple(name for name in dict.fromkeys(asked) if name not in kept),
+        omitted=tuple(name for name in dict.fromkeys(asked) if name not in kept and name not in spec.instruments),
     )
 
 
@@ -90,7 +96,13 @@ def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None
         info = spec.table.columns.get(name) or spec.table.bystanders[name]
         placing = Input(name, "date" if info.kind == "date" else "numeric", day_first=info.day_first)
         inputs.append(Input(name, "categorical") if info.levels or (series and name == series.unit) else placing)
+    for info in (
+        spec.table.columns[factor.name] for factor in spec.factors if factor.name not in {each.name for each in inputs}
+    ):
+        kind = cast(Literal["numeric", "categorical", "date"], info.kind)
+        inputs.append(Input(info.name, kind, decimal=None if info.levels else info.decimal, day_first=info.day_first))
     return Predictor(
+        absorbed=tuple(_absorbed(frame, params)),
         series=series,
         inputs=tuple(inputs),
         variables=tuple(live.variables.values()),
@@ -112,10 +124,25 @@ def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None
     )
 
 
+def _absorbed(frame: ModelFrame, params: Array) -> Iterator[Absorbed]:
+    """A level's effect is much like its own rows' mean, so --no-row-data leaves them out."""
+    if not (within := frame.within) or frame.spec.options.no_row_data:
+        return
+    for factor, table, effects in zip(frame.spec.factors, within.tables, within.effects(params[1:]), strict=True):
+        seen, levels = np.flatnonzero(table[:, -1]), frame.spec.table.columns[factor.name].levels
+        named = tuple(levels[i] for i in seen.tolist()) if factor.values is None else ()
+        yield Absorbed(
+            factor.name,
+            named,
+            () if factor.values is None else tuple(factor.values[seen].tolist()),
+            tuple(effects[seen].tolist()),
+        )
+
+
 def _mean_error(analysis: Analysis) -> float | None:
     """A method with no errors of its own borrows the plain fit's, which an absolute loss can exceed by half."""
     evidence, frame = analysis.tested or analysis.evidence, analysis.frame
-    if frame.family.predicts == "class":
+    if frame.family.predicts == "class" or frame.within:
         return None
     if not evidence:
         held = analysis.held_out

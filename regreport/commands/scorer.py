@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from regreport import limits
-from regreport.design.batches import OFFSET, batches
+from regreport.design.batches import OFFSET, SHIFT, batches
 from regreport.design.census import SAMPLE_ROWS
 from regreport.design.encoding import Encoding
 from regreport.design.expressions import evaluate
@@ -73,6 +73,8 @@ class Scorer:
         )
         if exposure := self.model.exposure:
             block = block.with_column(OFFSET, np.log(block.columns[exposure]))
+        if self.model.absorbed:
+            block = block.with_column(OFFSET, block.columns.get(OFFSET, 0.0) + block.columns[SHIFT].sum(axis=1))
         blocking, doubts = self._problems(block)
         usable = ~np.logical_or.reduce([np.zeros(len(block), bool), *blocking.values()])
         equations = (len(self.model.classes) - 1,) if self.model.classes else ()
@@ -156,6 +158,10 @@ class Scorer:
                 blocking[f"{variable.name} is not defined"] = given & ~np.isfinite(
                     evaluate(variable.expression, block.columns)
                 )
+        for absorbed, effects in zip(
+            predictor.absorbed, block.columns[SHIFT].T if predictor.absorbed else (), strict=True
+        ):
+            blocking[f"unseen level of {absorbed.name}"] = np.isnan(effects) & ~blocking[_MISSING + absorbed.name]
         if exposure := self.model.exposure:
             blocking[f"{exposure} is negative"] = block.columns[exposure] < 0
         if (weights := self._precisions) and not self.for_mean:

@@ -17,11 +17,18 @@ S = TypeVar("S")
 # Keys of the columns that a model adds to its blocks. No name in a header holds a control character.
 RESPONSE, OBSERVED, WEIGHT, OFFSET, CLUSTER, TIME, PART, CELL = ("\1" + key for key in "rowectpx")
 # The weights again, where they say how rows were sampled and not how precise they are.
-SAMPLING = "\1s"
+SAMPLING, SECOND_CLUSTER = "\1s", "\1d"
+# What absorbed effects and instruments add to the offset, and for each factor one over the weight of the row's level.
+SHIFT, LEVEL_SHARES = "\1h", "\1l"
 
 # Batches are cut to fit the processor's cache.
 BATCH_CELLS = 300_000
 _CACHED_CELLS = 4_000_000
+
+
+def base_offset(block: Block) -> Array | float:
+    """The offset as it was before any projection."""
+    return block.columns.get(OFFSET, 0.0) - block.columns.get(SHIFT, 0.0)
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,11 @@ class Batch:
     @property
     def offset(self) -> Array | None:
         return self.block.columns.get(OFFSET)
+
+    @property
+    def less_offset(self) -> Array:
+        """What least squares is fitted to."""
+        return self.y if self.offset is None else self.y - self.offset
 
     @property
     def weights_or_ones(self) -> Array:

@@ -1,7 +1,7 @@
 """From variables and terms to the columns of a design matrix: learnt once, then applied to any block."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import product
 from math import comb, prod
@@ -20,6 +20,8 @@ from regreport.results.model import TermSpec, Variable
 T = TypeVar("T")
 # From this many dummies on, a category is cheaper as a sparse block.
 SPARSE_FROM = 32
+# Where a block keeps what absorbed effects and instruments take from the columns.
+ADJUSTMENT = "\1a"
 
 
 def codes_key(variable: Variable) -> str:
@@ -38,6 +40,9 @@ class Encoding:
     centre: Array
     # For a model of classes, their number. Each row then takes that much more room, and no column is kept sparse.
     classes: int = 0
+    # Each term's place in a block's adjustment, and how many parameters the absorbed effects have used up.
+    adjusted: Mapping[str, slice] = field(default_factory=dict)
+    absorbed: int = 0
 
     @cached_property
     def spans(self) -> dict[str, range]:
@@ -89,7 +94,9 @@ class Encoding:
         kept = tuple(term for term in self.terms if term.name in names)
         variables = {name: self.variables[name] for term in kept for name in term.variables}
         lookups = {name: lookup for name, lookup in self.lookups.items() if name in variables}
-        return Encoding(variables, kept, lookups, self.centre[self.columns(names, True)], self.classes)
+        return replace(
+            self, variables=variables, terms=kept, lookups=lookups, centre=self.centre[self.columns(names, True)]
+        )
 
     @cached_property
     def to_raw(self) -> Array | None:
@@ -129,7 +136,11 @@ class Encoding:
     def _sparse_term(self) -> TermSpec | None:
         categories = [term for term in self.terms if (variable := self.sole_variable(term)) and variable.levels]
         widest = max(categories, key=lambda term: len(self.spans[term.name]), default=None)
-        return widest if widest and len(self.spans[widest.name]) >= SPARSE_FROM and not self.classes else None
+        return (
+            widest
+            if widest and len(self.spans[widest.name]) >= SPARSE_FROM and not (self.classes or self.adjusted)
+            else None
+        )
 
     @cached_property
     def positions(self) -> Array:
@@ -154,6 +165,8 @@ class Encoding:
                 dense[at : at + len(span)] = values
             else:
                 np.subtract(values, self.centre[span.start : span.stop, None], out=dense[at : at + len(span)])
+            if term.name in self.adjusted and ADJUSTMENT in block.columns:
+                dense[at : at + len(span)] -= block.columns[ADJUSTMENT][:, self.adjusted[term.name]].T
             at += len(span)
         return Matrix(dense.T, sparse, self.positions)
 

@@ -2,8 +2,7 @@
 
 import re
 
-from regreport.design.specification import Specification
-from regreport.design.specification import _by_column as by_column
+from regreport.design.specification import Specification, by_column
 from regreport.wording import visible
 
 # A unit is short, and stands in brackets at the end.

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from regreport import limits
-from regreport.design.batches import CLUSTER, OBSERVED, OFFSET, PART, RESPONSE, SAMPLING, TIME, WEIGHT
+from regreport.design.batches import CLUSTER, OBSERVED, OFFSET, PART, RESPONSE, SAMPLING, SECOND_CLUSTER, TIME, WEIGHT
 from regreport.design.dependence import without_gaps
 from regreport.design.encoding import codes_key
 from regreport.design.expressions import evaluate, indicator_key, lag_key
+from regreport.design.factors import Pruned, pruned
 from regreport.design.ordering import in_time_order, sorted_by_time
 from regreport.design.specification import Specification
 from regreport.design.weights import repeated, weight_kind
@@ -20,6 +21,7 @@ from regreport.engine.names import resolve
 from regreport.engine.summaries import Array, Examples
 from regreport.engine.table import FILE_SHIFT, Block, Origin, Table, is_missing
 from regreport.errors import InputError
+from regreport.families import family_named
 from regreport.options import Options
 from regreport.results.base import Note
 from regreport.results.model import Variable
@@ -59,6 +61,7 @@ class _Filter:
     weights: str | None
     # The column of exposures, and that of the counts.
     exposure: tuple[str, str] | None
+    pruned: Pruned | None = None
 
     def reasons(self, block: Block) -> Iterator[tuple[tuple[str, str], Array]]:
         gone = np.isin(block.rows, self.excluded) if len(self.excluded) else np.zeros(len(block), bool)
@@ -81,7 +84,7 @@ class _Filter:
 
     def lost(self, block: Block) -> Array:
         lost: Array = np.logical_or.reduce([mask for _, mask in self.reasons(block)])
-        return lost
+        return lost | ~self.pruned.keeps(block) if self.pruned and self.pruned.alive else lost
 
     def losses(self, block: Block) -> dict[tuple[str, str], Examples[int]]:
         masks = dict(self.reasons(block))
@@ -159,6 +162,9 @@ def model_rows(spec: Specification, revealing: Array | None = None) -> ModelRows
         )
     lost = losses.pop(_ANY, Examples()).count
     notes = _loss_notes(losses, lost, table, {v.name for v in computed if v.expression.lags})
+    if spec.factors and lost < table.rows:
+        keep = replace(keep, pruned=(found := _pruned(spec, keep, lost)))
+        lost, notes = lost + found.singletons + found.zeros, [*notes, *_pruning_notes(spec, found)]
     if lost == table.rows:
         raise InputError("No rows are left to fit. " + " ".join(note.text for note in notes))
     n, prepare = table.rows - lost, _preparer(spec, keep if lost else None, 1.0)
@@ -176,14 +182,37 @@ def model_rows(spec: Specification, revealing: Array | None = None) -> ModelRows
     return ModelRows(blocks, n, table.rows - lost, tuple(notes), table, prepare)
 
 
+def _pruned(spec: Specification, keep: _Filter, lost: int) -> Pruned:
+    blocks, response = (
+        spec.table.blocks.view(partial(_preparer(spec, keep if lost else None, 1.0), more=())),
+        spec.response,
+    )
+    # A family with a log link can put a level's rate at zero.
+    counts = spec.options.exposure or (spec.options.family and family_named(spec.options.family).takes_exposure)
+    frequencies = WEIGHT if weight_kind(spec) == "frequency" else None
+    return pruned(
+        blocks, spec.factors, (lambda block: np.abs(response.values(block.columns))) if counts else None, frequencies
+    )
+
+
+def _pruning_notes(spec: Specification, found: Pruned) -> Iterator[Note]:
+    names = listed((factor.name for factor in spec.factors), last="or")
+    for rows, what in (
+        (found.singletons, f"alone in {'its' if found.singletons == 1 else 'their'} level of {names} (singletons)"),
+        (found.zeros, f"in a level of {names} where {spec.target} is always zero"),
+    ):
+        if rows:
+            yield Note("info", f"Left out {count(rows, 'row')} {what}, which the effects would fit exactly.")
+
+
 def _preparer(spec: Specification, keep: _Filter | None, mean_weight: float) -> Callable[..., Block]:
     aliases = {codes_key(v): spec.levels_key(v.expression.column) for v in spec.variables if spec.is_category(v)}
     if parts := spec.steering.get("fold_column") or spec.steering.get("split_column"):
         aliases[PART] = spec.levels_key(parts)
-    steering = {"weights": WEIGHT, "cluster": CLUSTER, "time": TIME}
+    steering = {"weights": WEIGHT, "cluster": CLUSTER, "second_cluster": SECOND_CLUSTER, "time": TIME}
     aliases |= {key: spec.steering[option] for option, key in steering.items() if option in spec.steering}
     needed, response = [*spec.used_columns, *aliases.values(), *map(indicator_key, spec.level_tests)], spec.response
-    needed += map(lag_key, spec.lags)
+    needed += [*map(lag_key, spec.lags), *(factor.key for factor in spec.factors)]
     exposure, sampled = spec.steering.get("exposure"), weight_kind(spec) == "sampling"
     found = {steering[option]: spec.table.columns[name] for option, name in spec.found.items()}
 

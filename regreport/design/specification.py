@@ -11,6 +11,7 @@ from regreport.design import formula as formulas
 from regreport.design.codes import code_columns
 from regreport.design.dependence import Dependence
 from regreport.design.expressions import column, with_indicator
+from regreport.design.factors import Factor, with_factors
 from regreport.design.formula import Formula
 from regreport.design.lags import series_of, with_lags
 from regreport.design.periods import with_period
@@ -23,7 +24,7 @@ from regreport.options import Options, all_options
 from regreport.results.model import Expression, Series, Variable
 from regreport.wording import listed, quoted
 
-STEERING = ("weights", "exposure", "cluster", "time", "split_column", "fold_column", "by")
+STEERING = ("weights", "exposure", "time", "split_column", "fold_column", "by")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Specification:
     # The columns that the model does not use, and why.
     left_out: Mapping[str, str]
     series: Series | None = None
+    factors: tuple[Factor, ...] = ()
+    endogenous: tuple[str, ...] = ()
+    # They stand among the formula's terms, last, until the first stage has been fitted.
+    instruments: tuple[str, ...] = ()
     dependence: Dependence = field(default_factory=Dependence)
 
     @property
@@ -72,7 +77,11 @@ class Specification:
     @property
     def found(self) -> dict[str, str]:
         """The steering columns that no option names."""
-        return {option: name for option, name in self.dependence.steering.items() if not getattr(self.options, option)}
+        return {
+            option: name
+            for option, name in self.dependence.steering.items()
+            if not getattr(self.options, option.removeprefix("second_"))
+        }
 
     def allowing_for(self, dependence: Dependence) -> "Specification":
         columns = {
@@ -86,13 +95,23 @@ class Specification:
         """Those in which a gap costs its row."""
         named = (name for option, name in self.steering.items() if option not in self.found)
         variables = [self.formula.response, *self.variables]
-        return list(dict.fromkeys([*(name for v in variables for name in v.expression.current), *named]))
+        return list(
+            dict.fromkeys(
+                [*(name for v in variables for name in v.expression.current), *named, *(f.name for f in self.factors)]
+            )
+        )
 
     @property
     def used_columns(self) -> list[str]:
         variables = [self.formula.response, *self.variables]
         return list(
-            dict.fromkeys([*(name for v in variables for name in v.expression.columns), *self.steering.values()])
+            dict.fromkeys(
+                [
+                    *(name for v in variables for name in v.expression.columns),
+                    *self.steering.values(),
+                    *(f.name for f in self.factors),
+                ]
+            )
         )
 
 
@@ -108,7 +127,7 @@ def chooses_columns(options: Options) -> bool:
     return formulas.has_dot(options.formula) if options.formula else not options.predictors
 
 
-def _by_column(pairs: Sequence[str], header: Header) -> dict[str, str]:
+def by_column(pairs: Sequence[str], header: Header) -> dict[str, str]:
     found = {}
     for pair in pairs:
         # Either side may hold an equals sign.
@@ -119,17 +138,17 @@ def _by_column(pairs: Sequence[str], header: Header) -> dict[str, str]:
 
 
 def references(options: Options, header: Header) -> dict[str, str]:
-    return _by_column(options.reference, header)
+    return by_column(options.reference, header)
 
 
 def ordered_columns(options: Options, header: Header) -> set[str]:
-    return set(_by_column(options.order, header))
+    return set(by_column(options.order, header))
 
 
 def orders(options: Options, table: Table) -> dict[str, list[str]]:
     """Each column's levels in the order that was given. A level that these rows lack is passed over."""
     found = {}
-    for name, text in _by_column(options.order, table.header).items():
+    for name, text in by_column(options.order, table.header).items():
         info = table.columns.get(levels_key(name)) or table.columns.get(name)
         if not info or not info.levels:
             raise InputError(f"--order needs the target or a category in the model, and {quoted(name)} is neither.")
@@ -139,12 +158,22 @@ def orders(options: Options, table: Table) -> dict[str, list[str]]:
 
 
 def _steering(options: Options, header: Header) -> dict[str, str]:
-    return {option: header.resolve(word) for option in STEERING if (word := getattr(options, option))}
+    found = {option: header.resolve(word) for option in STEERING if (word := getattr(options, option))}
+    if len(clusters := header.resolve_all([options.cluster or ""])) > 2:
+        raise InputError(f"--cluster takes one column or two, and not {listed(map(quoted, clusters))}.")
+    return found | dict(zip(("cluster", "second_cluster"), clusters, strict=False))
+
+
+def steering_flag(option: str) -> str:
+    return all_options()[option.removeprefix("second_")].flag
 
 
 def wanted_columns(options: Options, header: Header) -> set[str]:
     """Every column that the model might use. A misspelt name is refused here, before the table is typed."""
-    named = {*header.resolve_all(options.predictors), *formulas.columns_in(options.formula or "", header)}
+    named = {
+        *header.resolve_all([*options.predictors, *options.absorb, *options.endogenous, *options.instruments]),
+        *formulas.columns_in(options.formula or "", header),
+    }
     named |= {*_steering(options, header).values(), *([header.resolve(options.target)] if options.target else [])}
     dropped = set(header.resolve_all(options.drop))
     return named | (set(header.names) - dropped if chooses_columns(options) else set())
@@ -155,9 +184,13 @@ def specify(table: Table, options: Options) -> Specification:
     header, steering = table.header, _steering(options, table.header)
     given = header.resolve(options.target) if options.target else None
     left_out = dict.fromkeys(header.resolve_all(options.drop), "named in --drop")
+    absorbed, endogenous, instruments = (
+        header.resolve_all(each) for each in (options.absorb, options.endogenous, options.instruments)
+    )
+    left_out |= dict.fromkeys(absorbed, "its effects are absorbed") | dict.fromkeys(instruments, "it is an instrument")
     usable = []
     if chooses_columns(options):
-        left_out |= {name: f"it only steers the run ({all_options()[o].flag})" for o, name in steering.items()}
+        left_out |= {name: f"it only steers the run ({steering_flag(o)})" for o, name in steering.items()}
         forced = set(header.resolve_all([*options.categorical, *options.numeric]))
         for name in header.names:
             if name not in left_out:
@@ -172,6 +205,11 @@ def specify(table: Table, options: Options) -> Specification:
         left_out |= dict.fromkeys(codes, "its values look like labels of groups; name it in -x to use it")
         formula = _formula(options, header, given, [name for name in usable if name not in codes])
     target = formula.response.expression.columns[0]
+    if absorbed and (target in absorbed or not formula.intercept):
+        raise InputError(
+            "The target cannot be absorbed." if target in absorbed else "Absorbed effects include an intercept."
+        )
+    formula = _with_instruments(formula, endogenous, instruments, options.formula is None)
     spec = Specification(
         table,
         options,
@@ -179,18 +217,39 @@ def specify(table: Table, options: Options) -> Specification:
         Response(formula.response, transform=Transform.of(formula.response.expression)),
         steering,
         {},
+        endogenous=tuple(endogenous),
+        instruments=tuple(instruments),
     )
-    for name in spec.used_columns:
+    for name in (*spec.used_columns, *absorbed):
         if problem := table.columns[name].problem:
             raise InputError(problem)
-    modelled = {name for v in (formula.response, *spec.variables) for name in v.expression.columns}
+    modelled = {name for v in (formula.response, *spec.variables) for name in v.expression.columns} - set(instruments)
     spec = replace(spec, left_out={name: reason for name, reason in left_out.items() if name not in modelled})
     if not formula.terms and not (options.formula and formula.intercept):
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(spec.left_out.items())[:5])
         raise InputError(
             f"No column is left to explain {quoted(target)}{f' ({reasons})' if reasons else ''}. -x names one anyway."
         )
-    return _with_categories(spec)
+    for name in (name for name in absorbed if table.columns[name].kind in ("text", "empty")):
+        raise InputError(f"{quoted(name)} has no values that could be levels, so it cannot be absorbed.")
+    table, factors = with_factors(table, absorbed)
+    return _with_categories(replace(spec, table=table, factors=factors))
+
+
+def _with_instruments(
+    formula: Formula, endogenous: Sequence[str], instruments: Sequence[str], may_add: bool
+) -> Formula:
+    used = {name for term in formula.terms for variable in term for name in variable.expression.current}
+    response = set(formula.response.expression.columns)
+    for name in (*endogenous, *instruments):
+        if name in response or (name in instruments and name in {*used, *endogenous}):
+            raise InputError(
+                f"{quoted(name)} cannot be both {'an instrument' if name in instruments else 'endogenous'} and "
+                f"{'the target' if name in response else 'a predictor'}. An instrument stays out of the model."
+            )
+    if (absent := [name for name in endogenous if name not in used]) and not may_add:
+        raise InputError(f"--endogenous names {listed(map(quoted, absent))}, which the formula does not have.")
+    return replace(formula, terms=(*formula.terms, *((Variable(n, column(n)),) for n in (*absent, *instruments))))
 
 
 def _formula(options: Options, header: Header, target: str | None, usable: list[str]) -> Formula:

@@ -40,7 +40,7 @@ class Fit(Estimate):
 
     @property
     def df_resid(self) -> int:
-        return self.n - self.solution.rank
+        return self.n - self.solution.rank - self.encoding.absorbed
 
     @property
     def df(self) -> int | None:

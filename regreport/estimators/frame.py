@@ -4,13 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import get_args
 
 import msgspec
 import numpy as np
 
 from regreport import limits
-from regreport.design.batches import CLUSTER, RESPONSE, WEIGHT, Design
+from regreport.design.batches import CLUSTER, RESPONSE, SECOND_CLUSTER, WEIGHT, Design
 from regreport.design.census import Census, take_census
+from regreport.design.dependence import Dependence
 from regreport.design.encoding import Encoding, coded_terms, codes_key, learn_encoding, term_width
 from regreport.design.formula import term_name
 from regreport.design.specification import Specification, orders, references
@@ -27,8 +29,11 @@ from regreport.estimators.irls import Irls
 from regreport.estimators.least_squares import LeastSquares
 from regreport.estimators.methods import Method
 from regreport.estimators.newton import Newton
+from regreport.estimators.projection import Projection, projection
 from regreport.estimators.theta import with_theta
 from regreport.estimators.training import Trainer
+from regreport.estimators.within import Within
+from regreport.families import FamilyName, family_named
 from regreport.families.base import Family
 from regreport.families.parameters import Parameters
 from regreport.options import Options
@@ -47,6 +52,17 @@ class ModelFrame:
     constant: tuple[Variable, ...]
     # How many rows each cluster has.
     cluster_sizes: Array
+    projection: Projection | None = None
+
+    @property
+    def within(self) -> Within | None:
+        return self.projection.within if self.projection else None
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """The search for interactions refits models, which it cannot do with a projection."""
+        own = tuple(id for id in self.family.checks if id != "additivity" or not self.projection)
+        return ("instruments", *own) if self.projection and self.projection.stage else own
 
     @property
     def encoding(self) -> Encoding:
@@ -90,9 +106,13 @@ class ModelFrame:
 
         `triangle` saves reducing them again, and `family` saves estimating its theta.
         """
-        y_centre = self.y_centre
+        y_centre, least_squares = self.y_centre, self.family.least_squares
         if triangle is None:
-            reduction = design.summarise(lambda batch: Reduction.of(batch.x, batch.y - y_centre, batch.weights))
+            reduction = design.summarise(
+                lambda batch: Reduction.of(
+                    batch.x, (batch.less_offset if least_squares else batch.y) - y_centre, batch.weights
+                )
+            )
             triangle = reduction.triangle(design.encoding.centre, y_centre)
         if self.family.least_squares:
             return LeastSquares(self.family, design, triangle, self.intercept)
@@ -146,7 +166,7 @@ def model_frame(
             )
     constant = tuple(variable for variable in spec.variables if variable.name not in variables)
     sizes = _cluster_sizes(spec, blocks, encoding) if "cluster" in spec.steering else np.zeros(0)
-    return ModelFrame(
+    frame = ModelFrame(
         spec=spec,
         family=family,
         design=Design(blocks, encoding),
@@ -154,6 +174,44 @@ def model_frame(
         sample=census.sample.block(),
         constant=constant,
         cluster_sizes=sizes,
+    )
+    return projected(frame, blocks) if spec.factors or spec.endogenous else frame
+
+
+def projected(frame: ModelFrame, blocks: Blocks[Block]) -> ModelFrame:
+    """The frame with its effects absorbed and its first stage fitted, on these rows."""
+    spec, family = frame.spec, frame.family
+    if (spec.factors and not family.absorbs) or (spec.endogenous and not family.least_squares):
+        option = "--endogenous" if spec.endogenous else "--absorb"
+        names = (
+            name
+            for name in get_args(FamilyName)
+            if (other := family_named(name)).absorbs and (other.least_squares or not spec.endogenous)
+        )
+        raise InputError(f"{option} cannot go with a {family.name} model. Give --family {listed(names, last='or')}.")
+    raw = frame.projection.raw if frame.projection else frame.encoding
+    found = projection(spec, family, blocks, raw, lambda design: frame.trainer(design).triangle)
+    encoding = found.wide.only(name for name in raw.spans if name not in spec.instruments)
+    return replace(frame, design=Design(blocks.view(found), encoding), sample=found(frame.sample), projection=found)
+
+
+def clustered_by_factors(frame: ModelFrame, dependence: Dependence) -> ModelFrame:
+    """With absorbed columns for its clusters, which costs no row and so needs no new projection."""
+    factors = {factor.name: factor for factor in frame.spec.factors}
+    if not (chosen := [factors[name] for name in dependence.steering.values()]):
+        return frame
+    keys, size = dict(zip((CLUSTER, SECOND_CLUSTER), (factor.key for factor in chosen), strict=False)), chosen[0].size
+
+    def clustered(block: Block) -> Block:
+        return replace(block, columns={**block.columns, **{key: block.columns[own] for key, own in keys.items()}})
+
+    sizes = frame.design.blocks.summarise(lambda block: np.bincount(block.columns[keys[CLUSTER]], minlength=size))
+    return replace(
+        frame,
+        spec=frame.spec.allowing_for(dependence),
+        design=replace(frame.design, blocks=frame.design.blocks.view(clustered)),
+        sample=clustered(frame.sample),
+        cluster_sizes=sizes[sizes > 0],
     )
 
 
@@ -231,6 +289,8 @@ def _cluster_sizes(spec: Specification, blocks: Blocks[Block], encoding: Encodin
     clusters, name = len(sizes), quoted(spec.steering["cluster"])
     if clusters < 2:
         raise InputError(f"--cluster needs at least 2 clusters, and {name} has one.")
+    if (second := spec.steering.get("second_cluster")) and len(distinct_values(blocks, SECOND_CLUSTER)[1]) < 2:
+        raise InputError(f"--cluster needs at least 2 clusters, and {quoted(second)} has one.")
     if clusters * encoding.width > limits.CLUSTER_CELLS:
         raise InputError(
             f"Clustered errors hold a sum for each cluster and coefficient, and {clusters:,} by {encoding.width:,} "
@@ -248,9 +308,9 @@ def suits(family: Family, traits: Traits) -> bool:
 def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
     """Why a method cannot be fitted on this many rows, if it cannot."""
     traits, target = METHODS[method], quoted(frame.spec.target)
-    if not traits.fits_wide_data and frame.coefficients >= rows:
+    if not traits.fits_wide_data and (size := frame.coefficients + frame.encoding.absorbed) >= rows:
         return (
-            f"The model has {count(frame.coefficients, 'coefficient')} but only {count(rows, 'row')} to fit them on, "
+            f"The model has {count(size, 'coefficient')} but only {count(rows, 'row')} to fit them on, "
             "and it needs more rows than coefficients. Name fewer predictors with -x, or use --method "
             f"{'lasso' if suits(frame.family, METHODS['lasso']) else 'forward'}."
         )
@@ -274,12 +334,18 @@ def alone_in_their_level(frame: ModelFrame) -> Array:
 
 
 def has_rows_to_spare(trainer: Trainer) -> bool:
-    return len(trainer.parameters.of(trainer.triangle.solve(trainer.all_columns).columns)) < trainer.triangle.n
+    rank = len(trainer.parameters.of(trainer.triangle.solve(trainer.all_columns).columns))
+    return rank + trainer.design.encoding.absorbed < trainer.triangle.n
 
 
 def refitted(frame: ModelFrame, design: Design) -> Fit | None:
     """The model on other rows, if they are enough for it."""
     if not design.blocks.summarise(len):
         return None
+    if frame.projection and design is not frame.design:
+        try:
+            design = projected(frame, design.blocks).design
+        except InputError:
+            return None
     trainer = frame.trainer(design)
     return Fit.of(trainer) if has_rows_to_spare(trainer) and trainer.triangle.spreads[-1] > 0 else None

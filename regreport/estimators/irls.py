@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regreport.design.batches import OFFSET, Batch
+from regreport.design.batches import Batch, base_offset
 from regreport.engine.reduction import Reduction
 from regreport.engine.summaries import Array
 from regreport.engine.triangle import Solution
@@ -36,7 +36,7 @@ class Irls(MaximumLikelihood):
     def baseline(self) -> Array:
         mean = self.triangle.means[-1]
         if self.family.exposure:
-            exposure = self.design.summarise(lambda batch: batch.weights_or_ones @ np.exp(batch.block.columns[OFFSET]))
+            exposure = self.design.summarise(lambda batch: batch.weights_or_ones @ np.exp(base_offset(batch.block)))
             mean *= self.triangle.weight / exposure
         params: Array = np.eye(1, len(self.triangle.centre))[0] * self.family.link(mean)
         return params
@@ -75,7 +75,7 @@ class Irls(MaximumLikelihood):
         return self._estimate(params, step)
 
     def _estimate(self, params: Array, step: _Step, if_separated: str | None = None) -> Estimate:
-        pearson = step.chi_squared / max(self.triangle.n - step.solution.rank, 1)
+        pearson = step.chi_squared / max(self.triangle.n - step.solution.rank - self.design.encoding.absorbed, 1)
         return Estimate(
             params=params,
             solution=step.solution,

@@ -63,7 +63,9 @@ class LeastSquares(Trainer):
     def estimate(self, columns: Array) -> Estimate:
         solution = self._refined(self.triangle.solve(columns))
         perfect = solution.sse <= self.triangle.noise
-        dispersion = 0.0 if perfect else solution.sse / (self.triangle.n - solution.rank)
+        dispersion = (
+            0.0 if perfect else solution.sse / (self.triangle.n - solution.rank - self.design.encoding.absorbed)
+        )
         return Estimate(
             params=solution.params,
             solution=solution,
@@ -81,7 +83,7 @@ class LeastSquares(Trainer):
 
         def gradient(batch: Batch) -> Array:
             x = batch.x.full().astype(np.longdouble)
-            left: Array = ((batch.y - x @ params) * batch.weights_or_ones) @ x
+            left: Array = ((batch.less_offset - x @ params) * batch.weights_or_ones) @ x
             return left
 
         left = self.design.summarise(gradient)[solution.columns].astype(float)
@@ -102,7 +104,7 @@ class LeastSquares(Trainer):
             return super().bias(params)
 
         def sums(batch: Batch) -> tuple[Array, int]:
-            return transform.bias(batch.y - (batch.x @ params).T).sum(axis=1), len(batch)
+            return transform.bias(batch.less_offset - (batch.x @ params).T).sum(axis=1), len(batch)
 
         total, n = self.design.summarise(sums)
         return total / n

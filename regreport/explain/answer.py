@@ -17,6 +17,12 @@ _MOST_NAMED, _MOST_SENTENCES, _MOST_CHARACTERS = 3, 4, 600
 def answer(report: Report, links: Sequence[Link], words: Words) -> Answer:
     spoken = [link for link in leading(links) if link.speaks] or leading(links)[:2]
     remarks = ["Each compares rows that are alike in the other predictors."] * (len(words.predictions.focals) > 1)
+    if report.model.absorbed:
+        remarks = [
+            f"Each compares rows of the same {listed(map(words.labels.name, report.model.absorbed))} that are alike "
+            "in any other predictor."
+        ]
+    remarks += [report.instruments.assumption] if report.instruments else []
     if any(link.effect.change_low is not None and link.is_clear for link in spoken):
         remarks.append(f"In brackets is the range that the data allow ({level(report.model.alpha)}).")
     return Answer(

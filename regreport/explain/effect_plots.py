@@ -168,7 +168,9 @@ def _curve(id: str, link: Link, predictions: Predictions, delta: Delta, words: W
         for k in sorted(outcomes):
             values, low, high = _ends([adjusted_mean(delta, "", point, k) for point in points], words)
             label = words.classes[k] if len(outcomes) > 1 else name
-            layers += [layer("band", x, low=low, high=high, name=label)] * bool(np.isfinite(low).all())
+            layers += [layer("band", x, low=low, high=high, name=label)] * bool(
+                np.isfinite(low).all() and not delta.robust_sets
+            )
             layers.append(layer("line", x, values, name=label))
     outcome = None if len(outcomes) > 1 else link.outcome
     reading = "The average prediction if every row had that value, and was otherwise as it is."

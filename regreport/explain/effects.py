@@ -55,6 +55,11 @@ def predictions_of(
     """`intervals` knows the way back from a transformed target."""
     tested, (trainer, params) = analysis.tested, analysis.reported
     delta = Delta.of(analysis.frame, tested.fit if tested else None, tested.covariance if tested else None)
+    delta = (
+        replace(delta, robust_sets={j: (params[j], each) for j, each in tested.robust_sets.items()})
+        if tested
+        else delta
+    )
     return Predictions(
         analysis.frame, trainer, params, intervals.expected if intervals else trainer.family.mean, most_rows
     ), delta
@@ -70,7 +75,15 @@ def importance(analysis: Analysis, predictions: Predictions, fit: FitStatistics)
     else:
         r = trainer.triangle.r[:, :-1] * (params != 0)
     whole = next((each for each in (fit.r2, fit.deviance_explained, fit.mcfadden_r2) if each is not None), 0.0)
-    found = shares(r, params, trainer.parameters, predictions.sources) if whole > 0 else {}
+    # A two-stage fit does not try to explain the most that it can.
+    found = (
+        shares(r, params, trainer.parameters, predictions.sources)
+        if whole > 0 and not analysis.frame.spec.endogenous
+        else {}
+    )
+    if found and fit.within_r2 is not None and fit.within_r2 < 1:
+        own = (1 - whole) * fit.within_r2 / (1 - fit.within_r2) / whole
+        found = {name: share * own for name, share in found.items()} | {"(absorbed effects)": 1 - own}
     return [Importance(name, whole * found[name]) for name in sorted(found, key=lambda name: -round(found[name], 12))]
 
 
@@ -103,6 +116,7 @@ def links(
             doubt = doubts.get(None) or doubts.get(move.focal.name)
             doubt = doubt or (None if any(each.split for each in variations) else turned.get(figure.name))
             standing, caveat = _standing(figure, delta.alpha, others, words, chosen_from, doubt)
+            caveat = "These data give it no valid test." if delta.cov and figure.p_value is None else caveat
             effect = Effect(
                 **msgspec.structs.asdict(_figure(delta, figure.name, slope, k)),
                 step=move.step,

@@ -6,9 +6,9 @@ import numpy as np
 
 from regreport.design.encoding import Encoding
 from regreport.design.roles import why_unusable
+from regreport.design.specification import steering_flag
 from regreport.engine.table import ColumnInfo, Table
 from regreport.estimators.frame import ModelFrame
-from regreport.options import all_options
 from regreport.results.report import Column, Data, Role
 from regreport.wording import clipped, count, exact, listed
 
@@ -68,11 +68,12 @@ def model_columns(frame: ModelFrame, kept: Encoding, aliased: Mapping[str, str])
         for n in kept.variables[v].expression.columns
     }
     lost |= {name: "it is constant in the rows used" for v in frame.constant for name in v.expression.columns}
-    candidates = {name for variable in spec.variables for name in variable.expression.columns}
-    steers = {name: f"it only steers the run ({all_options()[option].flag})" for option, name in spec.steering.items()}
+    candidates = {name for variable in spec.variables for name in variable.expression.columns} - {*spec.instruments}
+    steers = {name: f"it only steers the run ({steering_flag(option)})" for option, name in spec.steering.items()}
     steers |= {
-        name: f"it {'groups' if option == 'cluster' else 'orders'} the errors" for option, name in spec.found.items()
+        name: f"it {'groups' if option != 'time' else 'orders'} the errors" for option, name in spec.found.items()
     }
+    steers |= {factor.name: "its effects are absorbed" for factor in spec.factors}
     columns = []
     for name in spec.table.header.names:
         info, is_target = spec.table.columns.get(name), name in spec.formula.response.expression.columns

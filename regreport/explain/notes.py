@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from regreport.advice.analysis import Analysis
+from regreport.advice.recommendation import Advice
 from regreport.design.batches import OBSERVED, RESPONSE
 from regreport.design.rows import ModelRows
 from regreport.design.weights import weight_kind
@@ -17,7 +18,7 @@ from regreport.explain.sentences import confounded_sentence
 from regreport.inference.covariance import NeweyWest
 from regreport.inference.identification import Confounded, untestable
 from regreport.results.base import Note
-from regreport.wording import count, exact, listed, percent
+from regreport.wording import count, exact, listed, percent, sentence, shell_word, spelt_out
 
 _MOST_RELATIONS = 12
 
@@ -26,7 +27,11 @@ def quotable_columns(frame: ModelFrame) -> list[ColumnInfo]:
     """A cluster's labels are never shown, nor the values of a column that was found, nor notes that quote them."""
     spec = frame.spec
     modelled = {name for variable in spec.variables for name in variable.expression.columns}
-    hidden = {spec.steering.get("cluster"), *spec.found.values()} - modelled
+    hidden = {
+        *map(spec.steering.get, ("cluster", "second_cluster")),
+        *(f.name for f in spec.factors),
+        *spec.found.values(),
+    } - modelled
     return [spec.table.columns[name] for name in spec.used_columns if name not in hidden]
 
 
@@ -98,10 +103,23 @@ def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[C
         terms = listed(dict.fromkeys(encoding.term_of[j] for j in sorted(each.columns)), 3)
         yield Note("warning", f"{confounded_sentence(encoding, each, terms)} Leave one of them out.")
     for relation in list(aliased.values())[:_MOST_RELATIONS]:
-        yield Note("info", f"{relation}, exactly. That column adds nothing, and has no estimate.")
+        yield Note(
+            "warning" if frame.within else "info",
+            f"{sentence(relation) if relation.startswith('the abs') else relation}, exactly. That column adds "
+            "nothing, and has no estimate.",
+        )
     if len(aliased) > _MOST_RELATIONS:
         yield Note(
             "info", f"{count(len(aliased) - _MOST_RELATIONS, 'more column')} are exact combinations of others too."
+        )
+    if frame.projection:
+        why = "absorbed effects" if frame.within else "instruments"
+        text = (
+            f"With {why} there is no search for interactions or a better shape, and suspect rows are sought one at a "
+            "time."
+        )
+        yield Note(
+            "info", text + " Held-out rows are predicted with the effects of their own levels." * bool(frame.within)
         )
     if frame.family.estimates_dispersion and not spec.response.classes:
         yield from _piles(frame)
@@ -124,7 +142,7 @@ def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[C
         yield Note("info", text)
     yield from (Note("warning", text) for text in analysis.leaks)
     if validation.rows_not_scored:
-        why = "had a level that no training row had" if analysis.tuned else "had a leverage of 1"
+        why = "had a level that no training row had" if analysis.validation.splits else "had a leverage of 1"
         text = (
             f"{count(validation.rows_not_scored, 'held-out row')} {why}, and so could not be predicted. The held-out "
             "figures leave such rows out."
@@ -141,6 +159,17 @@ def model_notes(analysis: Analysis, aliased: dict[int, str], tangled: Sequence[C
     ):
         yield Note("warning", "Some splits have no more training rows than coefficients, so their errors mean little.")
     yield from _method_notes(analysis)
+
+
+def panel_notes(analysis: Analysis, advice: Advice) -> Iterator[Note]:
+    if advice.splits:
+        slopes = listed((f"that of {name} is {text}" for name, text in advice.splits.items()), 2)
+        unit = shell_word(spelt_out(analysis.frame.spec.steering["cluster"]))
+        text = (
+            f"The slope{slopes.removeprefix('that')}. The estimate mixes the two, and --absorb {unit} gives the first "
+            "alone."
+        )
+        yield Note("warning", text)
 
 
 def _piles(frame: ModelFrame) -> Iterator[Note]:
@@ -218,7 +247,7 @@ def error_notes(analysis: Analysis) -> Iterator[Note]:
     elif tested and options.se != "auto" and 0 < len(frame.cluster_sizes) < 20:
         text = f"With only {len(frame.cluster_sizes)} clusters, clustered standard errors tend to be too small."
         yield Note("warning", f"{text} --se auto corrects them.")
-    if "time" in spec.steering and not analysis.tuned:
+    if "time" in spec.steering and not analysis.validation.splits:
         yield Note(
             "info", "Leave-one-out lets a row's future help to predict it. --cv or --window tests in time order."
         )

@@ -184,7 +184,7 @@ def report_plots(analysis: Analysis, labels: Labels) -> Iterator[Plot]:
         if tuned.path.lambdas is not None:
             yield coefficient_paths(tuned, list(map(labels.name, frame.encoding.names)), effect_scales(whole))
     if scatter and not why_no_residuals(evidence):
-        for id in family.checks:
+        for id in frame.checks:
             for plot in check_named(id).plots(scatter.evidence.sums[id], scatter):
                 start, name = re.findall("^(Fitted )?(.*)", plot.x_label)[0]
                 yield msgspec.structs.replace(plot, x_label=start + labels.full(name))

@@ -10,7 +10,7 @@ from regreport.wording import count, listed, number, percent
 
 _MOST_FINDINGS = 5
 _SHAPE = ("linearity", "additivity", "calibration")
-_UNTRIED = ("leakage", "independence", "missing_data", "separation", "events")
+_UNTRIED = ("leakage", "independence", "missing_data", "separation", "events", "instruments")
 # From this many spare rows, the shape of the errors leaves estimates and p-values alone.
 _MANY_ROWS = 30
 
@@ -74,7 +74,7 @@ def doubts(report: Report, advice: Advice) -> dict[str | None, str]:
     reasons[:0] = ["the fit did not converge"] * (not report.fit.converged)
     if len(report.terms) > 2 and report.fit.overall_p_value >= report.model.alpha:
         reasons.append("the predictors together show no clear link, so it may be chance")
-    return {None: reasons[0]} if reasons else {}
+    return {None: reasons[0]} if reasons else {name: f"its slope is {text}" for name, text in advice.splits.items()}
 
 
 def _worst(findings: Sequence[Finding]) -> Status:

@@ -43,6 +43,8 @@ class Family(ABC):
     # Its dispersion is taken to be 1, though the data often say otherwise.
     may_be_overdispersed: ClassVar[bool] = False
     takes_exposure: ClassVar[bool] = False
+    # Its slopes hold however few rows each absorbed level has.
+    absorbs: ClassVar[bool] = False
     takes_penalty: ClassVar[bool] = True
     # Its deviance is a sum of squares, so one reduction of the rows gives every fit.
     least_squares: ClassVar[bool] = False

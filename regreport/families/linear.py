@@ -30,6 +30,7 @@ class Linear(Family):
     )
     estimates_dispersion = True
     least_squares = True
+    absorbs = True
 
     @classmethod
     def code_response(cls, spec: Specification) -> Specification:

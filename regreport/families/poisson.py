@@ -13,6 +13,7 @@ from regreport.families.log_linear import statsmodels_families
 class Poisson(Counts):
     name = "poisson"
     may_be_overdispersed = True
+    absorbs = True
 
     @property
     def glm(self) -> Any:

@@ -84,7 +84,12 @@ class Bench:
 
     @staticmethod
     def suits(fit: Fit) -> bool:
-        fitted = not (fit.perfect or fit.if_separated) and fit.solution.has_intercept and fit.df_resid >= 6
+        fitted = (
+            not (fit.perfect or fit.if_separated)
+            and fit.solution.has_intercept
+            and fit.df_resid >= 6
+            and not fit.encoding.adjusted
+        )
         return bool(fitted and fit.family.predicts != "class" and 1 < fit.encoding.width <= _MOST_COLUMNS)
 
     def __len__(self) -> int:

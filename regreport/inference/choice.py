@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from regreport.design.batches import CLUSTER, TIME
+from regreport.design.batches import CLUSTER, SECOND_CLUSTER, TIME
+from regreport.design.factors import Factor
 from regreport.design.weights import weight_kind
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block
@@ -13,23 +14,61 @@ from regreport.estimators.frame import ModelFrame
 from regreport.inference.clustered import small_sample_sandwich
 from regreport.inference.covariance import Clustered, Covariance, Hc1, Hc3, NeweyWest, Sandwich
 from regreport.inference.serial import Cosines, cosines_for, period_starts
+from regreport.inference.two_way import TwoWay
 
 
 def sandwich_for(frame: ModelFrame, fit: Fit) -> tuple[Sandwich | None, str | None]:
     """None for classical errors, which --se auto may yet give up. The reason is for a choice that --se left open."""
-    spec, se = frame.spec, frame.spec.options.se
+    spec, se, cluster = frame.spec, frame.spec.options.se, frame.spec.steering.get("cluster")
+    scale = (fit.n - fit.solution.rank) / (fit.n - fit.solution.rank - _uncounted(frame))
+    reason = spec.dependence.reason or f"--cluster names {spec.options.cluster}" if se == "auto" else None
+    if "second_cluster" in spec.steering:
+        return TwoWay(fit.n, at_least_one_way=se == "auto", scale=scale), reason
     if se != "auto":
-        named: dict[str, type[Hc1 | Hc3 | NeweyWest]] = {"hc1": Hc1, "hc3": Hc3, "hac": NeweyWest}
-        return Clustered(fit.n) if spec.options.cluster else named[se](fit.n) if se in named else None, None
-    if cluster := spec.steering.get("cluster"):
+        named = {"hc1": Hc1(fit.n), "hc3": Hc3(fit.n), "hac": NeweyWest(fit.n, scale=scale)}
+        return Clustered(fit.n, scale=scale) if cluster else named.get(se), None
+    if cluster:
         own = fit.parameters.of(frame.cluster_columns(fit.encoding))
-        reason = spec.dependence.reason or f"--cluster names {cluster}"
-        return small_sample_sandwich(fit, frame.cluster_sizes, own), reason
+        return replace(small_sample_sandwich(fit, frame.cluster_sizes, own), scale=scale), reason
     if spec.dependence.serial:
-        return Cosines(fit.n, period_starts(frame.sample.columns[TIME])), spec.dependence.reason
+        return Cosines(fit.n, period_starts(frame.sample.columns[TIME]), scale=scale), reason
     if weight_kind(spec) == "sampling":
-        return Hc3(fit.n), "the weights are sampling weights"
+        return usual_robust(fit), "the weights are sampling weights"
     return None, None
+
+
+def usual_robust(fit: Fit) -> Sandwich:
+    """HC3 would count each row's share in its own absorbed levels twice."""
+    return Hc1(fit.n) if fit.encoding.absorbed else Hc3(fit.n)
+
+
+def _uncounted(frame: ModelFrame) -> int:
+    """The absorbed parameters that clusters do not make up for: as in fixest, those of factors not nested in any."""
+    if not frame.within:
+        return 0
+    clusters = {
+        key: frame.spec.steering.get(option)
+        for option, key in (("cluster", CLUSTER), ("second_cluster", SECOND_CLUSTER))
+    }
+
+    def is_nested(factor: Factor, key: str) -> bool:
+        code = factor.key
+
+        def pairs(block: Block) -> list[Array]:
+            return [np.unique(block.columns[code] + 1j * block.columns[key])]
+
+        def single(parts: list[Array]) -> bool:
+            return bool(np.diff(np.unique(np.concatenate(parts)).real).all())
+
+        # The sample mostly shows at once that it is not.
+        return single(pairs(frame.sample)) and single(frame.design.blocks.summarise(pairs))
+
+    return sum(
+        levels - 1
+        for factor, levels in zip(frame.spec.factors, frame.within.levels, strict=True)
+        if factor.name not in clusters.values()
+        and not any(is_nested(factor, key) for key, name in clusters.items() if name)
+    )
 
 
 def related_rows(frame: ModelFrame, rows: Block) -> Array:

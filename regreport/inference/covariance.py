@@ -1,7 +1,7 @@
 """The covariance of a fit's parameters: classical, or a sandwich of its bread and some meat (Zeileis 2006)."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -51,6 +51,8 @@ class Sandwich(ABC):
     label: ClassVar[str]
 
     n: int
+    # What makes up for the degrees of freedom that absorbed effects have used.
+    scale: float = field(default=1.0, kw_only=True)
 
     @abstractmethod
     def summarise(self, rows: Rows) -> Any: ...
@@ -65,7 +67,7 @@ class Sandwich(ABC):
             meat = meat + fit.orthonormal.expand_cross(exact.products)
         # Pivoting copes with singular meat, as fewer clusters than coefficients give.
         upper, pivots, rank, _ = lapack.dpstrf(meat, tol=1e-13 * meat.diagonal().max())
-        root = np.sqrt(fit.dispersion) * fit.orthonormal.root[:, pivots - 1] @ np.triu(upper[:rank]).T
+        root = np.sqrt(fit.dispersion * self.scale) * fit.orthonormal.root[:, pivots - 1] @ np.triu(upper[:rank]).T
         return Covariance(self.kind, root, df, label=self.label)
 
 
@@ -127,14 +129,17 @@ class Clustered(Sandwich):
 
     kind, label = "cluster", "CR1"
 
+    def correction(self, fit: Fit) -> float:
+        """fixest makes it for counts too."""
+        return (fit.n - 1) / (fit.n - fit.solution.rank) if fit.family.least_squares or fit.encoding.absorbed else 1
+
     def summarise(self, rows: Rows) -> Any:
         return Tally(rows.batch.block.columns[CLUSTER], rows.q.scaled(rows.errors).full())
 
     def covariance(self, sums: Any, fit: Fit, exact: ExactRows) -> Covariance:
         totals = fit.orthonormal.expand(sums.items()[1].T)
         clusters = totals.shape[1]
-        correction = (fit.n - 1) / fit.df_resid if fit.family.least_squares else 1
-        meat: Array = totals @ totals.T * clusters / (clusters - 1) * correction
+        meat: Array = totals @ totals.T * clusters / (clusters - 1) * self.correction(fit)
         return self.with_meat(meat, fit, fit.df and clusters - 1, exact)
 
 
@@ -146,4 +151,6 @@ def covariance(fit: Fit, sandwich: Sandwich | None, sums: Any, exact: ExactRows)
 
 
 def classical(fit: Fit) -> Covariance:
-    return Covariance("classical", np.sqrt(fit.dispersion) * fit.bread, fit.df)
+    # With absorbed effects, fixest corrects for the degrees of freedom where no dispersion has.
+    scale = (fit.n - 1) / fit.df_resid if fit.encoding.absorbed and not fit.df else fit.dispersion
+    return Covariance("classical", np.sqrt(scale) * fit.bread, fit.df)

@@ -1,6 +1,7 @@
 """Errors and intervals for any smooth function of the parameters, by the delta method."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,7 @@ from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.inference.covariance import Covariance
 from regreport.inference.identification import overlapped, untestable
+from regreport.inference.instruments import RobustSet
 from regreport.results.answers import Figure
 
 
@@ -20,6 +22,8 @@ class Delta:
     alpha: float
     # The parameters that have no valid test, or no estimate.
     withheld: Array
+    # For a parameter whose usual interval fails: its estimate, and what holds instead.
+    robust_sets: Mapping[int, tuple[float, RobustSet]] = field(default_factory=dict)
 
     @staticmethod
     def of(frame: ModelFrame, fit: Fit | None, cov: Covariance | None) -> "Delta":
@@ -43,7 +47,12 @@ class Delta:
 
     def figure(self, name: str, estimate: float, gradient: Array, moved: Array) -> Figure:
         error, df = self.error(gradient, moved)
-        if not error > 0:
+        if weak := [j for j in self.robust_sets if moved[j]]:
+            slope, found = self.robust_sets[weak[0]]
+            if np.count_nonzero(moved) == 1 and np.isfinite(found.low) and error > 0:
+                ends = sorted(estimate / slope * end for end in (found.low, found.high))
+                return Figure(name, float(estimate), error, found.p_value, *ends)
+        if weak or not error > 0:
             return Figure(name, float(estimate), None, None, None, None)
         reach, p_value = special.stdtrit(df, 1 - self.alpha / 2) * error, 2 * special.stdtr(df, -abs(estimate) / error)
         return Figure(name, float(estimate), error, p_value, estimate - reach, estimate + reach)

@@ -12,10 +12,12 @@ from regreport.inference.tests import likelihood_ratio, wald
 from regreport.results.report import FitStatistics
 
 
-def untested_statistics(trainer: Trainer, params: Array, deviance: float | None = None) -> FitStatistics:
+def untested_statistics(
+    trainer: Trainer, params: Array, deviance: float | None = None, null: float | None = None
+) -> FitStatistics:
     """What can be said of any parameters, however they were found."""
     deviance = float(trainer.deviance_of(params[:, None])[0]) if deviance is None else deviance
-    n, null = trainer.triangle.n, trainer.null_deviance
+    n, null = trainer.triangle.n, null or trainer.null_deviance
     if trainer.family.least_squares:
         return FitStatistics(n, r2=1 - deviance / null, sst=null, ssr=null - deviance, sse=deviance, deviance=deviance)
     numbers = trainer.family.predicts == "number"
@@ -34,10 +36,12 @@ def untested_statistics(trainer: Trainer, params: Array, deviance: float | None 
 def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistics:
     trainer, rank, intercept = fit.trainer, fit.solution.rank, fit.solution.rank - len(fit.slopes)
     deviance = 0.0 if fit.perfect else fit.deviance
-    basic = untested_statistics(trainer, fit.params, deviance)
+    basic = untested_statistics(
+        trainer, fit.params, deviance, frame.projection.null_deviance if frame.projection else None
+    )
     log_likelihood = basic.log_likelihood or trainer.log_likelihood(fit.params, deviance)
     # R counts a dispersion or a theta as a parameter.
-    counted = rank + fit.family.estimates_dispersion + fit.family.estimates_theta
+    counted = rank + fit.encoding.absorbed + fit.family.estimates_dispersion + fit.family.estimates_theta
     figures: dict[str, float | None] = {
         "df_resid": fit.df_resid,
         "df_model": rank - intercept,
@@ -45,6 +49,10 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         "aic": 2 * counted - 2 * log_likelihood,
         "bic": np.log(fit.n) * counted - 2 * log_likelihood,
     }
+    if frame.within:
+        figures["within_r2"] = 1 - deviance / frame.within.null_deviance if frame.within.null_deviance > 0 else None
+    if frame.spec.endogenous:
+        figures |= dict.fromkeys(("log_likelihood", "aic", "bic", "ssr"))
     slopes = fit.slopes
     testable = len(slopes) and not len(frame.cluster_columns(fit.encoding))
     overall = wald(fit, cov, slopes, slopes[:0]) if testable else (np.nan, np.nan)
@@ -55,8 +63,12 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         figures |= {"adj_r2": adjusted, "sigma": np.sqrt(fit.dispersion)}
     else:
         figures["dispersion"] = fit.pearson if fit.family.predicts == "number" else None
-        (best,) = trainer.goodness(fit.design_solution.columns, [])
-        ratio = likelihood_ratio(fit, trainer.null_deviance - best.deviance, len(slopes)) if len(slopes) else overall
+        gain = (
+            frame.within.null_deviance - deviance
+            if frame.within
+            else trainer.null_deviance - trainer.goodness(fit.design_solution.columns, [])[0].deviance
+        )
+        ratio = likelihood_ratio(fit, gain, len(slopes)) if len(slopes) else overall
         if fit.df:
             overall = ratio if cov.kind == "classical" else overall
         else:

@@ -1,5 +1,6 @@
 """What a fit leaves unexplained in each row, and the one pass that gathers every sum of it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regreport.design.batches import SAMPLING, Batch
+from regreport.design.batches import LEVEL_SHARES, SAMPLING, Batch
 from regreport.engine.matrix import Matrix
 from regreport.engine.summaries import Additive, Array
 from regreport.engine.table import Block
@@ -36,6 +37,8 @@ class Residuals:
     rank: int
     eta_centre: float
     eta_scale: float
+    # That of all the rows, in the fit.
+    weight: float
 
     @staticmethod
     def of(fit: Fit) -> "Residuals":
@@ -51,6 +54,7 @@ class Residuals:
             rank=max(fit.solution.rank, 1),
             eta_centre=float(triangle.means[:-1] @ params) if centred else 0.0,
             eta_scale=float(spread) or 1.0,
+            weight=fit.design_solution.triangle.weight,
         )
 
     def _weighted(self, batch: Batch, eta: Array) -> tuple[Matrix, Array | None, Array]:
@@ -70,6 +74,11 @@ class Residuals:
         eta = self.parameters.eta(batch, self.params)
         q, root_weights, pearson = self._weighted(batch, eta)
         leverage = self.orthonormal.inner(q, q)
+        if (shares := batch.block.columns.get(LEVEL_SHARES)) is not None:
+            # The absorbed effects' own leverage, which is exact for one factor and for a balanced panel.
+            weights = 1.0 if root_weights is None else root_weights**2
+            room = math.prod(np.maximum(1 - weights * each, 1e-3) for each in shares.T)
+            leverage = 1 - np.maximum(room - leverage + weights / self.weight, 0.05 * room)
         free = leverage < 1 - _ROOM
         errors = np.where(free, pearson / self.sigma, 0.0)
         deleted = errors / np.where(free, 1 - leverage, 1.0)

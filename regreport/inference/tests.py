@@ -74,6 +74,10 @@ def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float
     if fit.perfect or not len(columns):
         return np.nan, np.nan
     statistic = quadratic_form(cov.root[both], fit.params[both]) - quadratic_form(cov.root[given], fit.params[given])
+    return joint_test(statistic, columns, cov)
+
+
+def joint_test(statistic: float, columns: Array, cov: Covariance) -> tuple[float, float]:
     if cov.dfs is None:
         return _tested(statistic, len(columns), cov.df)
     # Hotelling's T², as for a covariance from that many observations (Tipton and Pustejovsky 2015).
@@ -91,7 +95,7 @@ def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:
         for subterm in smaller:
             above[subterm] = np.append(above[subterm], own[term])
     tested = [term for term in contains if len(own[term]) and not np.isin(own[term], withheld).any()]
-    if isinstance(fit.trainer, MaximumLikelihood) and cov.kind == "classical":
+    if isinstance(fit.trainer, MaximumLikelihood) and cov.kind == "classical" and not fit.encoding.absorbed:
         tests = dict(
             zip(tested, _likelihood_ratios(fit, fit.trainer, [(own[t], above[t]) for t in tested]), strict=True)
         )

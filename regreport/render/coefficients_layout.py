@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from regreport.render.document import Bullets, Detail, Item, Paragraph, Table
+from regreport.render.document import Bullets, Detail, Item, Paragraph, Section, Table
 from regreport.render.spreadsheet import coefficients_csv
 from regreport.results.labels import Labels
 from regreport.results.model import Model
 from regreport.results.report import RATIO_LABELS, Coefficient, Report
-from regreport.wording import ABSENT, level, listed, number, p_clause, p_value, sentence
+from regreport.wording import ABSENT, count, level, listed, number, p_clause, p_value, sentence
 
 _MOST_LISTED = 20
 
@@ -117,7 +117,33 @@ def _about(report: Report) -> str:
     about += f", in {model.effect_scale}" if model.effect_scale else ""
     if model.se:
         about += f", with {_errors(model)} standard errors{f', since {model.se_reason}' if model.se_reason else ''}"
+    absorbed = listed(f"{name} ({count(levels, 'level')})" for name, levels in model.absorbed.items())
+    about += f". Absorbed: {absorbed}" * bool(absorbed)
+    if report.instruments and report.instruments.interval != "wald":
+        about += (
+            f". The instruments are weak, so any p-value and interval of {listed(model.endogenous)} are "
+            "Anderson–Rubin's"
+        )
     return about + "."
+
+
+def instruments_section(report: Report) -> Section:
+    if not (found := report.instruments):
+        return Section("two-stage", "Instruments", [])
+    labels, own = Labels(report.data.columns), {c.name: c for c in report.coefficients}
+    first = [
+        (labels.name(f.name), number(f.estimate), number(f.std_error), p_value(f.p_value)) for f in found.first_stage
+    ]
+    inside = [f for f in found.plain if f.name in own and any(name in own[f.name].term for name in found.endogenous)]
+    both = [
+        (labels.name(f.name), *map(number, (own[f.name].estimate, own[f.name].std_error, f.estimate, f.std_error)))
+        for f in inside
+    ]
+    tables = [
+        Table(("Coefficient", "Two-stage", "SE", "Plain", "SE"), both, "lrrrr"),
+        Table(("First stage", "Estimate", "SE", "p"), first, "lrrr"),
+    ]
+    return Section("two-stage", "Instruments", [Paragraph(found.assumption), *tables])
 
 
 def coefficient_items(report: Report) -> list[Item]:

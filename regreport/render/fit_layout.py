@@ -70,7 +70,13 @@ def _overall_test(report: Report) -> str:
 
 def brief_fit(report: Report) -> list[Item]:
     fit, validation = report.fit, report.validation
-    figures = {"R²": fit.r2, "adjusted R²": fit.adj_r2, "residual SD": fit.sigma, "McFadden's R²": fit.mcfadden_r2}
+    figures = {
+        "R²": fit.r2,
+        "adjusted R²": fit.adj_r2,
+        "within R²": fit.within_r2,
+        "residual SD": fit.sigma,
+        "McFadden's R²": fit.mcfadden_r2,
+    }
     figures |= {"deviance explained": fit.deviance_explained, "dispersion": fit.dispersion, "θ": fit.theta}
     known = [f"{name} {number(value)}" for name, value in figures.items() if value is not None]
     known += [f"AIC {number(fit.aic, 6)}"] * (fit.aic is not None)
@@ -89,9 +95,15 @@ def brief_fit(report: Report) -> list[Item]:
 
 def fit_items(report: Report) -> list[Item]:
     fit = report.fit
-    figures = {"R²": fit.r2, "Adjusted R²": fit.adj_r2, "Residual SD": fit.sigma, "McFadden's R²": fit.mcfadden_r2}
+    figures = {
+        "R²": fit.r2,
+        "Adjusted R²": fit.adj_r2,
+        "Within R²": fit.within_r2,
+        "Residual SD": fit.sigma,
+        "McFadden's R²": fit.mcfadden_r2,
+    }
     tables = []
-    if fit.sse is None:
+    if fit.sse is None or report.model.absorbed or report.model.endogenous:
         figures |= {"Share of deviance explained": fit.deviance_explained, "Deviance": fit.deviance}
         figures |= {"Null deviance": fit.null_deviance, "Base rate": fit.base_rate}
         figures |= {"Dispersion (Pearson)": fit.dispersion, "θ": fit.theta}

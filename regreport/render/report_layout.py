@@ -7,7 +7,7 @@ import msgspec
 from regreport.estimators import DEFAULT_METHOD
 from regreport.render import common
 from regreport.render.checks_layout import check_cards, check_lines
-from regreport.render.coefficients_layout import brief_coefficients, coefficient_items
+from regreport.render.coefficients_layout import brief_coefficients, coefficient_items, instruments_section
 from regreport.render.common import plots_of
 from regreport.render.document import Document, Figures, Findings, Paragraph, Section, present
 from regreport.render.effects_layout import effects_section, means_section, opening
@@ -42,6 +42,7 @@ def report_document(report: Report) -> Document:
         means_section(report),
         what_if_section(report),
         Section("coefficients", "Coefficients", coefficient_items(report)),
+        instruments_section(report),
         selection_section(report),
         Section("fit", "Fit", [Figures(plots_of(report, "fit"), fit_items(report))]),
         Section("validation", "Accuracy", validation_items(report)),
@@ -66,6 +67,7 @@ def brief_document(report: Report) -> Document:
     sections = present(
         common.requirements_section(report.requirements),
         Section("coefficients", "Coefficients", brief_coefficients(report)),
+        instruments_section(report),
         means_section(report),
         Section("fit", "Fit", brief_fit(report)),
         Section("checks", "Checks", [check_lines(report)]),

@@ -17,8 +17,8 @@ _MOST_BYTES, _MOST_FIELDS = 220_000, 150
 
 def what_if_section(report: Report) -> Section:
     model, predictor, labels = report.model, report.model.predictor, Labels(report.data.columns)
-    # A lag needs earlier rows, and a report from 0.1 has no typical values.
-    if predictor.series or not report.answer or not 0 < len(predictor.inputs) <= _MOST_FIELDS:
+    # A lag needs earlier rows, absorbed effects are too many, and a report from 0.1 has no typical values.
+    if predictor.series or model.absorbed or not report.answer or not 0 < len(predictor.inputs) <= _MOST_FIELDS:
         return Section("what-if", "What if", [])
     numbers, fit = predictor.reach is not None, report.fit
     small = len(predictor.weights) ** 2 * 11 < _MOST_BYTES

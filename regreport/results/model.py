@@ -121,6 +121,15 @@ class Bands(Value, frozen=True):
     variance: float
 
 
+class Absorbed(Value, frozen=True):
+    """What each level adds to the linear predictor. The levels of a column of numbers or dates are its values."""
+
+    name: str
+    levels: tuple[str, ...]
+    values: tuple[float, ...]
+    effects: tuple[float, ...]
+
+
 class Predictor(Value, frozen=True):
     """The linear predictor is `(x - centre) @ weights`, where x starts with a 1.
 
@@ -151,6 +160,7 @@ class Predictor(Value, frozen=True):
     ceiling: Number = None
     # For a method with no errors, how far off each weight may be, by sampling and by shrinkage.
     slack: tuple[float, ...] | None = None
+    absorbed: tuple[Absorbed, ...] = ()
 
     @property
     def lone_terms(self) -> set[str]:
@@ -194,8 +204,11 @@ class Model(Value, frozen=True):
     exposure: str | None = None
     effect_scale: str | None = None
     classes: tuple[str, ...] | None = None
+    # How many levels each absorbed column has.
+    absorbed: dict[str, int] = msgspec.field(default_factory=dict)
+    endogenous: tuple[str, ...] = ()
 
     @property
     def textbook(self) -> bool:
         """Whether classical errors were asked for, whose intervals are R's even where they reach past a limit."""
-        return self.se == "classical" and not self.se_reason
+        return self.se == "classical" and not (self.se_reason or self.absorbed or self.endogenous)

@@ -98,6 +98,7 @@ class FitStatistics(Value, frozen=True):
     theta: Number = None
     wald: Number = None
     wald_p_value: Number = None
+    within_r2: Number = None
 
     @property
     def overall_p_value(self) -> float:
@@ -294,6 +295,17 @@ class Penalty(Value, frozen=True):
     dropped: tuple[str, ...]
 
 
+class Instrumentation(Value, frozen=True):
+    endogenous: tuple[str, ...]
+    instruments: tuple[str, ...]
+    assumption: str
+    # That of the endogenous coefficients.
+    interval: Literal["wald", "anderson-rubin"]
+    first_stage: tuple[Figure, ...]
+    # The slopes of least squares, with no instruments.
+    plain: tuple[Figure, ...]
+
+
 class Distribution(Value, frozen=True):
     """A column in `n` of the model's rows, and the share of gaps in all the `rows` that were read."""
 
@@ -346,6 +358,7 @@ class Report(Value, frozen=True):
     means: tuple[Figure, ...] = ()
     contrasts: tuple[Figure, ...] = ()
     penalty: Penalty | None = None
+    instruments: Instrumentation | None = None
     distributions: tuple[Distribution, ...] = ()
 
 

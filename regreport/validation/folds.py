@@ -47,7 +47,7 @@ class Reach:
 class Folds:
     def __init__(self, frame: ModelFrame, partition: Partition) -> None:
         self.frame, self.partition = frame, partition
-        encoding, y_centre = frame.encoding, frame.y_centre
+        encoding, y_centre, least_squares = frame.encoding, frame.y_centre, frame.family.least_squares
         self._triangles: dict[bytes, Triangle] = {}
         self._families: dict[bytes, Family] = {}
         self._groups: dict[tuple[int, ...], Reduction] = {}
@@ -61,7 +61,8 @@ class Folds:
             for cell in np.flatnonzero(counts).tolist():
                 rows = block[ends[cell] - counts[cell] : ends[cell]]
                 reduction: Reduction = total(
-                    Reduction.of(b.x, b.y - y_centre, b.weights) for b in batches(encoding, rows)
+                    Reduction.of(b.x, (b.less_offset if least_squares else b.y) - y_centre, b.weights)
+                    for b in batches(encoding, rows)
                 )
                 found[cell] = reduction, {key: np.bincount(rows.columns[key], minlength=n) for key, n in sizes.items()}
             return found

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
+from regreport.design.batches import SHIFT
 from regreport.engine.sampling import Sample
 from regreport.engine.summaries import Additive, Array
 from regreport.engine.table import Block
@@ -37,7 +38,7 @@ class LeftOut:
 
     def _eta(self, rows: Rows) -> Array:
         batch = rows.batch
-        baseline = self.scoring.parameters.eta(batch, self.baseline)
+        baseline = self.scoring.parameters.eta(batch, self.baseline) - batch.block.columns.get(SHIFT, 0.0)
         # Not for classes: left out of an even sample, every row would be in the minority, and always guessed wrong.
         if self.scoring.family.least_squares:
             own = batch.weights_or_ones
@@ -67,7 +68,11 @@ class LeftOutSums(Additive):
 
 
 def left_out_validation(fit: Fit, sums: LeftOutSums) -> Validation:
-    exact, train, held_out = fit.family.least_squares, sums.train.metrics(), metrics_of(sums.held_out)
+    exact, train, held_out = (
+        fit.family.least_squares and not fit.encoding.adjusted,
+        sums.train.metrics(),
+        metrics_of(sums.held_out),
+    )
     if held_out and train.auc is not None:
         held_out = msgspec.structs.replace(held_out, auc=pair_out_auc(fit, sums.outcomes, train.auc))
     return Validation(

@@ -10,6 +10,7 @@ from regreport.engine.table import Block
 from regreport.errors import InputError
 from regreport.estimators.frame import ModelFrame, model_frame
 from regreport.estimators.training import Trainer
+from regreport.options import Options
 from regreport.progress import tracked
 from regreport.results.report import Validation
 from regreport.validation.folds import Folds
@@ -23,7 +24,11 @@ def splits_for(frame: ModelFrame, pieces: int) -> Scheme:
     keys = {option: name if option == "time" else spec.levels_key(name) for option, name in spec.steering.items()}
     columns = {option: spec.table.columns[key] for option, key in keys.items()}
     classes = len(spec.response.classes) * (frame.family.predicts != "number")
-    options = spec.options.but(**spec.found)
+    options = spec.options.but(
+        **{option: name for option, name in spec.found.items() if option in Options.__struct_fields__}
+    )
+    # A level must be seen in training to be predicted, so absorbed units cannot be held out whole.
+    options = options.but(cluster=None) if frame.within else options
     # Only random splits can be repeated.
     options = options.but(time=spec.options.time) if options.repeats > 1 else options
     return plan_splits(frame.design.blocks, frame.census.n, options, columns, classes, pieces, is_forward(frame))
@@ -32,7 +37,7 @@ def splits_for(frame: ModelFrame, pieces: int) -> Scheme:
 def is_forward(frame: ModelFrame) -> bool:
     """Whether the rows are validated forward in time, where no option says how."""
     spec, options = frame.spec, frame.spec.options
-    if options.se != "auto" or "time" not in spec.steering or options.cv or options.split:
+    if frame.projection or options.se != "auto" or "time" not in spec.steering or options.cv or options.split:
         return False
     # A model with a dummy for each period cannot predict a later one.
     dummies = any(v.levels and v.expression.column == spec.steering["time"] for v in frame.encoding.variables.values())

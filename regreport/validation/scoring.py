@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regreport import limits
-from regreport.design.batches import CELL, Batch
+from regreport.design.batches import CELL, SHIFT, Batch
 from regreport.design.census import SAMPLE_ROWS
 from regreport.engine.sampling import in_sample
 from regreport.engine.summaries import Array, total
@@ -56,6 +56,7 @@ def score(
         for i, (reach, models, bias) in enumerate(jobs):
             if wanted := set(roles) & set(reach.roles[present].tolist()):
                 role_of, eta = reach.rows(batch.block), scoring.parameters.eta(batch, models)
+                eta[BASELINE] -= batch.block.columns.get(SHIFT, 0.0)
                 for role, piece in ((role, piece) for role in wanted for piece in range(pieces)):
                     found[i, role, piece] = scoring.scored(batch, eta, bias, (role_of == role) & (piece_of == piece))
                 if keeps_rows and len(kept := np.flatnonzero(sampled & (role_of == last))):

@@ -1,0 +1,191 @@
+"""Absorbed effects, two-way clusters and instruments."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import stats
+from support import ROOT, agree, by_name, check_of, cli, estimates, notes, saved, small_blocks
+
+import regreport
+
+PANEL = pd.read_csv(ROOT / "tests/reference/panel.csv")
+ROWS = {"balanced": PANEL, "unbalanced": PANEL[PANEL.kept == 1]}
+CASES = json.loads((ROOT / "tests/reference/panels.json").read_text())
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['data']}-{list(case['options'].values())}")
+def test_estimates_and_errors_equal_fixests_aers_and_sandwichs(case):
+    agree(regreport.fit(ROWS[case["data"]], **case["options"]), {k: v for k, v in case.items() if k != "data"}, 6)
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 999), st.sampled_from(["y", "count"]))
+def test_absorbing_equals_dummies_in_any_blocks(tmp_path_factory, seed, target):
+    frame = PANEL.sample(frac=0.8, random_state=seed).assign(count=lambda f: f["count"] + 1)
+    options = {"se": "classical", "family": "linear" if target == "y" else "poisson"}
+    with small_blocks(3000, 300):
+        absorbed = regreport.fit(
+            saved(frame, tmp_path_factory.mktemp("panel")), formula=f"{target} ~ x * g", absorb="id,year", **options
+        )
+    dummies = regreport.fit(frame, formula=f"{target} ~ x * g + C(id) + C(year)", **options)
+    assert estimates(absorbed) == approx([by_name(dummies)[c.name].estimate for c in absorbed.coefficients])
+    assert absorbed.predict(frame).prediction.to_numpy() == approx(dummies.predict(frame).prediction.to_numpy())
+    own, theirs = (each.table("effects").estimate["x"] for each in (absorbed, dummies))
+    assert own == approx(theirs, rel=1e-5) and absorbed.fit.deviance == approx(dummies.fit.deviance)
+
+
+@pytest.mark.parametrize("split", [{}, {"fold_column": "fold"}])
+def test_held_out_figures_equal_those_of_dummies(split):
+    frame = PANEL.assign(fold=np.random.default_rng(0).integers(4, size=len(PANEL)))
+    absorbed, dummies = (
+        regreport.fit(frame, se="classical", **split, **model).validation
+        for model in ({"formula": "y ~ x", "absorb": "id,year"}, {"formula": "y ~ x + C(id) + C(year)"})
+    )
+    assert (absorbed.test.rmse, absorbed.baseline.rmse) == approx((dummies.test.rmse, dummies.baseline.rmse))
+
+
+def test_singletons_are_counted_and_an_explained_predictor_is_named():
+    frame = ROWS["unbalanced"].assign(cohort=lambda f: 1950 + f.id % 17, age=lambda f: f.year - f.cohort)
+    report, alone = regreport.fit(frame, formula="y ~ x + cohort + age", absorb="id,year"), frame.id.value_counts() == 1
+    assert report.data.rows_used == len(frame) - alone.sum() and f"{alone.sum()} rows alone" in notes(report)
+    assert [c.estimate is None for c in report.coefficients] == [False, True, True]
+    assert "explain cohort" in notes(report) and "explain age" in notes(report)
+    assert f"id ({(~alone).sum()} levels) and year (8 levels)" in " ".join(str(report).split())
+    assert report.table("importance").share.sum() == approx(report.fit.r2)
+
+
+def test_a_saved_model_flags_an_unseen_level(tmp_path):
+    regreport.fit(PANEL, formula="y ~ x", absorb="id,firm").save(tmp_path / "model.json")
+    new = PANEL[:3].assign(id=[1, 999, 1], firm=["f1", "f1", "new"])
+    found = regreport.load(tmp_path / "model.json").predict(new)
+    assert list(found.note) == ["", "unseen level of id", "unseen level of firm"] and found.upper.notna().sum() == 1
+    hidden = regreport.fit(PANEL, formula="y ~ x", absorb="id", no_row_data=True)
+    with pytest.raises(regreport.InputError, match="no-row-data"):
+        hidden.predict(new)
+
+
+def test_more_text_levels_than_a_category_may_have():
+    rng, unit = np.random.default_rng(0), np.arange(14_000) // 2
+    frame = pd.DataFrame({"who": [f"p{i}" for i in unit], "x": rng.normal(size=14_000)})
+    frame["y"] = frame.x + rng.normal(size=7000)[unit] + rng.normal(size=14_000)
+    dx, dy = (frame[name].to_numpy()[::2] - frame[name].to_numpy()[1::2] for name in "xy")
+    report = regreport.fit(frame, target="y", absorb="who")
+    assert estimates(report) == approx([dx @ dy / (dx @ dx)]) and len(str(report).splitlines()) < 80
+    assert report.predict(frame).residual.groupby(unit).sum().abs().max() < 1e-9
+
+
+def chain(firms=400):
+    """Each firm is linked to the next by one worker."""
+    rng, worker = np.random.default_rng(0), np.arange(4 * firms) // 4
+    frame = pd.DataFrame(
+        {"worker": worker, "firm": worker + np.arange(4 * firms) % 4 // 2, "x": rng.normal(size=4 * firms)}
+    )
+    return frame.assign(x=frame.x + frame.firm / 10, y=lambda f: f.x + f.firm**0.5 + rng.normal(size=len(f)))
+
+
+def test_a_badly_connected_panel_converges_or_is_refused(monkeypatch):
+    frame = chain()
+    cells = frame[["x", "y"]] - frame.groupby(["worker", "firm"])[["x", "y"]].transform("mean")
+    assert estimates(regreport.fit(frame, target="y", absorb="worker,firm")) == approx(
+        [cells.x @ cells.y / (cells.x @ cells.x)], rel=1e-9
+    )
+    for name in ("_FACTORED_LEVELS", "_FACTORED_LINKS", "_MOST_STEPS"):
+        monkeypatch.setattr(f"regreport.engine.absorption.{name}", 1)
+    with pytest.raises(regreport.InputError, match="did not converge"):
+        regreport.fit(frame, target="y", absorb="worker,firm")
+
+
+def test_a_suspect_rows_figures_are_those_of_the_command_without_it():
+    frame = PANEL.copy()
+    frame.loc[10, "x"] = 90
+    (found,) = regreport.fit(frame, formula="y ~ x", absorb="id,year", cluster="id").sensitivity
+    without = regreport.fit(
+        frame, formula="y ~ x", absorb="id,year", cluster="id", exclude_rows=found.rows
+    ).coefficients[0]
+    assert found.rows == ("12",) and found.changes[0].estimate_without == approx(without.estimate)
+
+
+def test_the_default_clusters_by_the_absorbed_column_whose_errors_are_related():
+    rng, frame = np.random.default_rng(1), pd.DataFrame({"worker": np.arange(6000) // 6, "year": np.arange(6000) % 6})
+    frame["firm"] = (frame.worker + (rng.random(6000) < 0.2) * rng.integers(40, size=6000)) % 40
+    policy, shock = rng.normal(size=(2, 40, 6))[:, frame.firm, frame.year]
+    frame = frame.assign(x=policy, y=policy + shock + rng.normal(size=6000))
+    assert regreport.fit(frame, formula="y ~ x", absorb="worker,firm").model.cluster.startswith("firm")
+    assert (
+        regreport.fit(frame.assign(y=rng.normal(size=6000)), formula="y ~ x", absorb="worker,firm").model.cluster
+        == "worker"
+    )
+
+
+def test_a_slope_that_differs_within_units_gets_an_offer_to_absorb():
+    frame = PANEL.assign(y=PANEL.y - PANEL.e)[["id", "x", "y"]]
+    report, within = regreport.fit(frame, target="y"), regreport.fit(frame, target="y", absorb="id").coefficients[0]
+    assert f"{within.estimate:.3f}"[:4] in notes(report) and "--absorb id" in notes(report)
+    assert report.effects[0].standing == "fragile"
+    alike = frame.assign(x=np.random.default_rng(0).normal(size=60)[frame.id - 1] + PANEL.z1, y=lambda f: f.y + 3 * f.x)
+    assert "--absorb" not in notes(regreport.fit(alike, target="y"))
+
+
+def instrumented(strength, seed, n=300):
+    z, other, shared, own = np.random.default_rng(seed).normal(size=(4, n))
+    x = strength * z + shared + own / 3
+    return pd.DataFrame(
+        {"y": x + shared + np.random.default_rng([seed, 1]).normal(size=n) / 3, "x": x, "z": z, "other": other}
+    )
+
+
+def test_weak_instruments_get_anderson_and_rubins_interval():
+    frame = instrumented(0.2, 3)
+    report = regreport.fit(frame, formula="y ~ x", endogenous="x", instruments="z")
+    x, check = by_name(report)["x"], check_of(report, "instruments")
+    # At each end, the instrument is just significant in the regression of what the slope leaves.
+    assert [stats.linregress(frame.z, frame.y - end * frame.x).pvalue for end in (x.ci_low, x.ci_high)] == approx(
+        [0.05] * 2
+    )
+    assert x.p_value == approx(stats.linregress(frame.z, frame.y).pvalue) and check.handled
+    assert (report.effects[0].ci_low, report.effects[0].ci_high) == approx((x.ci_low, x.ci_high))
+    assert report.instruments.plain[0].estimate == approx(stats.linregress(frame.x, frame.y).slope)
+    assert "You have assumed that z bears on y only through x" in " ".join(str(report).split())
+
+
+def test_an_instrument_that_says_next_to_nothing_gives_no_interval():
+    report = regreport.fit(instrumented(0.2, 3), formula="y ~ x", endogenous="x", instruments="other")
+    assert (
+        by_name(report)["x"].ci_low is None
+        and report.verdict.status == "fail"
+        and report.effects[0].standing == "unclear"
+    )
+
+
+def test_instruments_that_disagree_fail():
+    frame = instrumented(1, 0).assign(x=lambda f: f.x + f.other, y=lambda f: f.y + 2 * f.other)
+    assert (
+        check_of(regreport.fit(frame, target="y", endogenous="x", instruments="z,other"), "instruments").status
+        == "fail"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-f y~x+e --endogenous x,e --instruments z1", "at least 2 instruments"),
+        ("-f y~x+e --endogenous e --instruments region --absorb id", "would add nothing"),
+        ("-f y~x+e --endogenous e --instruments x", "stays out of the model"),
+        ("-f y~x --endogenous e --instruments z1", "formula does not have"),
+        ("-f y~x --endogenous x", "need each other"),
+        ("-f kept~x --absorb id", "--family linear or poisson"),
+        ("-f y~x --absorb id --method lasso", "cannot go with"),
+        ("-f y~x --absorb id --se hc3", "Use --se hc1"),
+        ("-f y~x --absorb y", "target"),
+        ("-f y~x --absorb z1,z2,e", "No rows are left"),
+        ("-f y~x --cluster id,year,firm", "one column or two"),
+    ],
+)
+def test_a_model_that_cannot_be_gets_a_clear_error(arguments, message):
+    done = cli("fit", ROOT / "tests/reference/panel.csv", *arguments.split())
+    assert done.code == 2 and message in done.err
