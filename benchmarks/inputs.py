@@ -35,3 +35,30 @@ def _chunk(rng: np.random.Generator, rows: int, binary: bool, wide_levels: int) 
     if binary:
         return pa.table({"y": (rng.random(rows) < 1 / (1 + np.exp(-signal / 2))).astype(int), **columns})
     return pa.table({"y": (20 + signal + 2 * rng.normal(size=rows)).round(3), **columns})
+
+
+def panel(folder: Path, movers: float, reach: int) -> Path:
+    """200,000 workers for ten years in 2,000 firms.
+
+    Each year some `movers` go to a firm within `reach` of their own.
+    """
+    if not (path := folder / f"panel-{movers}-{reach}.csv").exists():
+        rng, workers, years, firms = np.random.default_rng(0), 200_000, 10, 2000
+        moves = (rng.random((workers, years)) < movers) * rng.integers(-reach, reach + 1, (workers, years))
+        firm = ((rng.integers(firms, size=(workers, 1)) + moves.cumsum(axis=1)) % firms).ravel()
+        worker, own, theirs = np.arange(workers).repeat(years), rng.normal(size=workers), rng.normal(size=firms)
+        x = (rng.normal(size=(5, len(firm))) + (own[worker] + theirs[firm]) / 2).round(3)
+        y = (np.linspace(1, -0.6, 5) @ x + own[worker] + theirs[firm] + rng.normal(size=len(firm))).round(3)
+        table = pa.table({"y": y, **{f"x{j + 1}": x[j] for j in range(5)}, "worker": worker, "firm": firm})
+        pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
+    return path
+
+
+def counts(folder: Path, rows: int) -> Path:
+    if not (path := folder / f"counts-{rows}.csv").exists():
+        table = pyarrow.csv.read_csv(generate(folder, rows))
+        y = np.random.default_rng(0).poisson(np.exp((table["y"].to_numpy() - 18) / 6))
+        pyarrow.csv.write_csv(
+            table.set_column(0, "y", pa.array(y)), path, pyarrow.csv.WriteOptions(quoting_style="none")
+        )
+    return path

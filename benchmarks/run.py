@@ -1,6 +1,7 @@
 """Time regreport and its peers as whole processes, side by side, and check that their coefficients agree.
 
 Usage: python benchmarks/run.py [--runs N] [--folder DIR] [WORD ...]    only the rows whose name starts with a WORD
+FIXEST_RSCRIPT can name another R that has fixest.
 Peers that are not installed are left out. Peak memory is that of the largest single process.
 """
 
@@ -32,16 +33,16 @@ class Work:
     tolerance: float = 1e-6
 
 
-def generated(folder: Path, *shape: int) -> str:
+def generated(folder: Path, *shape: float, kind: str = "generate") -> str:
     """In another process, since a child's peak memory starts from its parent's."""
     with ProcessPoolExecutor(1) as pool:
-        return str(pool.submit(_generate, folder, *shape).result())
+        return str(pool.submit(_generate, kind, folder, *shape).result())
 
 
-def _generate(folder: Path, rows: int, binary: int = 0, wide_levels: int = 0) -> Path:
-    from inputs import generate
+def _generate(kind: str, folder: Path, *shape: float) -> Path:
+    import inputs
 
-    return generate(folder, rows, bool(binary), wide_levels)
+    return getattr(inputs, kind)(folder, *shape)
 
 
 def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
@@ -49,6 +50,18 @@ def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
 
     def r(job: str, file: str, target: str = "y") -> list[str]:
         return ["Rscript", str(HERE / "peers/fit.R"), job, file, target]
+
+    def fixest(function: str, file: str, *absorbed: str) -> list[str]:
+        return [os.environ.get("FIXEST_RSCRIPT", "Rscript"), str(HERE / "peers/fixest.R"), function, file, *absorbed]
+
+    def panel(movers: float, reach: int) -> Work:
+        file = generated(folder, movers, reach, kind="panel")
+        peers = {"fixest": fixest("feols", file, "worker,firm")}
+        return Work(["fit", file, "-y", "y", "--absorb", "worker,firm", *outputs], peers, 1e-4)
+
+    def counts() -> Work:
+        file = generated(folder, 1_000_000, kind="counts")
+        return Work(["fit", file, "-y", "y", "--family", "poisson", *outputs], {"fixest": fixest("fepois", file)})
 
     def script(*arguments: str) -> list[str]:
         return [sys.executable, str(HERE / "peers/fit.py"), *arguments]
@@ -61,7 +74,7 @@ def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
         file, commands = generated(folder, rows), folder / "fit.inp"
         commands.write_text((HERE / "peers/fit.inp").read_text().replace("FILE", file))
         peers = {"R": r("linear", file), "gretl": ["gretlcli", "-b", str(commands)], "statsmodels": script(file, "y")}
-        return Work(["fit", file, "-y", "y", *outputs], peers)
+        return Work(["fit", file, "-y", "y", *outputs], {"fixest": fixest("feols", file)} | peers)
 
     def batch() -> Work:
         defaults = f'[defaults]\ndata = {json.dumps(COROLLA)}\ntarget = "Price"\npredictors = "{TEN}"\n'
@@ -86,6 +99,9 @@ def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
         lambda: against_r("lasso", (1_000_000,), "--method", "lasso", tolerance=0.05),
     )
     yield "Logistic, 1,000,000 rows", lambda: against_r("logistic", (1_000_000, 1))
+    yield "Counts, 1,000,000 rows", counts
+    yield "Panel, 2,000,000 rows", lambda: panel(0.1, 1000)
+    yield "Panel, badly connected", lambda: panel(0.003, 1)
     yield "compare, Corolla", lambda: Work(["compare", COROLLA, "-y", "Price", *outputs])
     yield "batch, 100 Corolla jobs", batch
     yield "--help", lambda: Work(["fit", "--help"])

@@ -53,8 +53,8 @@ TableName = Literal[
 _FRAME = "width:100%;height:720px;border:0"
 S = TypeVar("S", bound="_Shown")
 
-# BLAS's threads and matplotlib's settings belong to the whole process, and so do the warning filters that our
-# libraries swap. Calls take turns, so that each puts back what it found. One call already uses every core.
+# BLAS's threads belong to the whole process, and so do the warning filters that our libraries
+# swap. Calls take turns, so that each puts back what it found. One call already uses every core.
 _TURN = threading.RLock()
 
 

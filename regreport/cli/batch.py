@@ -71,7 +71,7 @@ def _run_together(jobs: Sequence[JobSpec], folder: Path, workers: int) -> list[J
     # Forked workers inherit the libraries that are loaded here, so start-up is paid once.
     import statsmodels.regression.linear_model  # noqa: F401
 
-    import regreport.render.drawing  # noqa: F401
+    import regreport.render.page  # noqa: F401
 
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     results: list[Job | None] = [None] * len(jobs)

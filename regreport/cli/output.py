@@ -37,7 +37,7 @@ def deliver(result: Result, delivery: Delivery) -> None:
         path: formats.FORMATS[path.suffix.lower()].render(result) for path in delivery.files
     }
     if delivery.plots:
-        from regreport.render.drawing import image_files
+        from regreport.render.images import image_files
 
         contents |= {delivery.plots / name: image for name, image in image_files(document_of(result).plots).items()}
     write_files(contents, then=lambda: _show(result, delivery))

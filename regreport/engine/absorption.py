@@ -6,6 +6,7 @@ The largest factor is eliminated exactly, and the others are solved by conjugate
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from regreport.engine.summaries import Array, Tally, merge
 from regreport.errors import InputError
 
-_TOLERANCE, _QUICK_STEPS, _MOST_STEPS = 1e-23, 50, 20_000
+_TOLERANCE, _QUICK_STEPS, _MOST_STEPS = 1e-23, 30, 20_000
 _FACTORED_LEVELS, _FACTORED_LINKS = 6_000, 12
 
 
@@ -88,30 +89,37 @@ def _crossed(tally: Tally, rows: int, columns: int) -> Any:
 
 
 def _solved(own: Any, across: Any, inverse: Array, right: Array, sizes: Array) -> Array:
-    """Where few units link the levels, the steps creep. But then the system is sparse, and can be factored."""
+    """Where few units link the levels, the steps creep. But then the system is sparse, and can be factored.
+
+    `sizes` are the columns' sums of squares.
+    """
     from scipy import sparse
+
+    # A unit that stays at one level of one other factor only takes away what it gave.
+    whole, alone = own.diagonal(), np.diff(across.indptr) == 1
+    own = own - sparse.diags_array(across[alone].sum(axis=0))
+    across, inverse = across[~alone], inverse[~alone]
 
     def times(x: Array) -> Array:
         product: Array = own @ x - across.T @ (across @ x * inverse)
         return product
 
     diagonal = own.diagonal() - across.power(2).T @ inverse[:, 0]
-    linked = diagonal > 1e-12 * own.diagonal()
+    linked = diagonal > 1e-10 * whole
     scales = np.divide(1, diagonal, out=np.zeros(len(diagonal)), where=linked)[:, None]
-    x, done = _conjugate_gradients(times, lambda r: r * scales, right, 0 * right, sizes, _QUICK_STEPS)
+    search = partial(
+        _conjugate_gradients, times, right, lambda left: (left**2 * scales).sum(axis=0) > _TOLERANCE * sizes
+    )
+    x, done = search(lambda r: r * scales, 0 * right, _QUICK_STEPS)
     if not done and (np.diff(across.indptr).astype(float) ** 2).sum() < 1e8:
         from scipy.sparse.linalg import splu
 
-        system = (
-            own
-            - across.T @ (across * inverse)
-            + sparse.diags_array(np.where(linked, 1e-10 * diagonal, 1 + own.diagonal()))
-        )
+        system = own - across.T @ (across * inverse) + sparse.diags_array(np.where(linked, 1e-7 * diagonal, 1 + whole))
         if len(diagonal) <= _FACTORED_LEVELS or system.nnz <= _FACTORED_LINKS * len(diagonal):
             factor = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-            x, done = _conjugate_gradients(times, factor.solve, right, x, 1e3 * sizes, _QUICK_STEPS)
+            x, done = search(factor.solve, x, 4 * _QUICK_STEPS)
     if not done:
-        x, done = _conjugate_gradients(times, lambda r: r * scales, right, x, sizes, _MOST_STEPS)
+        x, done = search(lambda r: r * scales, x, _MOST_STEPS)
     if not done:
         raise InputError(
             "The absorbed effects did not converge, since too few rows link their levels. Absorb fewer columns."
@@ -120,14 +128,19 @@ def _solved(own: Any, across: Any, inverse: Array, right: Array, sizes: Array) -
 
 
 def _conjugate_gradients(
-    times: Callable[[Array], Array], rough: Callable[[Array], Array], right: Array, x: Array, sizes: Array, most: int
+    times: Callable[[Array], Array],
+    right: Array,
+    unfinished: Callable[[Array], Array],
+    rough: Callable[[Array], Array],
+    x: Array,
+    most: int,
 ) -> tuple[Array, bool]:
-    """For every column at once. `rough` is an approximate inverse, and `sizes` are the columns' sums of squares."""
+    """For every column at once. `rough` is an approximate inverse."""
     left = right - times(x)
     direction = rough(left)
     length = (left * direction).sum(axis=0)
     for _ in range(most):
-        if not (going := length > _TOLERANCE * sizes).any():
+        if not (going := unfinished(left)).any():
             return x, bool(np.isfinite(x).all())
         image = times(direction)
         step = np.where(going, length / (direction * image).sum(axis=0), 0)

@@ -1,232 +1,155 @@
-"""Plots drawn with matplotlib. One figure serves them all in turn, since making axes costs more than drawing."""
+"""A plot laid out as shapes and text, in points from the top left. SVG and PNG each show this one layout."""
 
-import io
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import cycle
-from typing import Any, cast
+from typing import Literal
 
-import matplotlib
 import numpy as np
-from matplotlib import font_manager
-from matplotlib.backends.backend_svg import RendererSVG
-from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.lines import Line2D
-from matplotlib.patches import PathPatch, Polygon
-from matplotlib.path import Path
-from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from regreport.render.names import shortened, text_width
 from regreport.results.plots import Layer, Plot
 from regreport.wording import visible
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers. Dashes tell lines apart in print too.
-_COLOURS = {"main": "#0072b2", "accent": "#d55e00", "muted": "#7d8896"}
-_SERIES = [("#0072b2", "-"), ("#009e73", "--"), ("#cc79a7", "-."), ("#e69f00", ":"), ("#1c2530", (0, (6, 1)))]
-_INK, _STRONG, _GRID, _EDGE = "#46525f", "#1c2530", "#e9ecf0", "#b8c0ca"
-# In a page each colour is a variable of the style sheet, which has a dark theme.
-_VARIABLES = {_INK: "muted", _STRONG: "ink", _GRID: "grid", _EDGE: "edge", "#ffffff": "paper"}
-_VARIABLES |= {colour: f"plot-{tone}" for tone, colour in _COLOURS.items()}
-# In points. A plot is about as wide as a phone, so its text stays legible there.
-_WIDTH, _HEIGHT, _TEXT, _LINE = 345, 225, 11, 13
-_NAME_EMS = 12.5
-_CJK_FONTS = ("Noto Sans CJK KR", "Noto Sans CJK JP", "Malgun Gothic", "Apple SD Gothic Neo", "NanumGothic")
-_STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "text.usetex": False,
-    "font.family": "DejaVu Sans",
-    "font.size": _TEXT,
-    "path.simplify": False,
-    "axes.unicode_minus": False,
-    "axes.edgecolor": _EDGE,
-    "axes.linewidth": 0.7,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
-    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "axes.spines.left", "xtick.bottom", "ytick.left"), False),
-    **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 0),
-}
+# By their names in page.css, which has a dark theme too. Okabe and Ito's stay apart for colour-blind readers.
+COLOURS = {"plot-main": "#0072b2", "plot-accent": "#d55e00", "plot-muted": "#7d8896", "plot-green": "#009e73"}
+COLOURS |= {"plot-pink": "#cc79a7", "plot-amber": "#e69f00", "ink": "#1c2530", "muted": "#55616f"}
+COLOURS |= {"grid": "#e9ecf0", "edge": "#a9b2be", "paper": "#ffffff"}
+# Dashes tell lines apart in print too.
+_SERIES = [
+    ("plot-main", ()),
+    ("plot-green", (6, 3)),
+    ("plot-pink", (9, 3, 2, 3)),
+    ("plot-amber", (2, 3)),
+    ("ink", (11, 2)),
+]
+# A plot is about as wide as a phone, so its text stays legible there.
+WIDTH, TEXT = 345, 11
+_HEIGHT, _LINE, _NAME_EMS, _BOTTOM, _RIGHT = 225, 13, 12.5, 38, 12
+
+Values = NDArray[np.float64]
+Scale = Callable[[Sequence[float | None]], Values]
 
 
-def svgs(plots: Sequence[Plot]) -> dict[str, str]:
-    """Each plot as an element to put inside a page."""
-    colours = re.compile(f'(?<=[;"])( ?(?:fill|stroke): )({"|".join(_VARIABLES)})')
-    with _canvas(_STYLE) as canvas:
-        drawn = {
-            p.id: re.sub(r"<svg [^>]*?(viewBox=\"[^\"]*\")[^>]*>", r"<svg \1>", canvas.svg(p), count=1) for p in plots
-        }
+@dataclass(frozen=True)
+class Shape:
+    """A line that breaks at each NaN, an area, or dots as wide as `width`."""
 
-    def themed(style: re.Match[str]) -> str:
-        return colours.sub(lambda found: f"{found[1]}var(--{_VARIABLES[found[2]]})", style[0])
-
-    return {id: re.sub(r"<[^>]*>", themed, svg) for id, svg in drawn.items()}
-
-
-def image_files(plots: Sequence[Plot]) -> dict[str, bytes]:
-    """Each plot as an SVG file, and as a PNG file at 300 dots an inch."""
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    files = {}
-    with _canvas(
-        _STYLE | {"font.family": ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]}
-    ) as canvas:
-        for plot in plots:
-            files[f"{plot.id}.svg"] = canvas.svg(plot).encode()
-            canvas.figure.savefig(
-                png := io.BytesIO(), format="png", dpi=300, facecolor="white", metadata={"Software": None}
-            )
-            files[f"{plot.id}.png"] = png.getvalue()
-    return files
+    kind: Literal["line", "area", "dots"]
+    x: Sequence[float] | Values
+    y: Sequence[float] | Values
+    colour: str
+    width: float = 0.0
+    opacity: float = 1.0
+    dashes: tuple[int, ...] = ()
 
 
-@contextmanager
-def _canvas(style: dict[Any, Any]) -> Iterator["_Canvas"]:
-    with matplotlib.rc_context():
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(style)
-        yield _Canvas()
+@dataclass(frozen=True)
+class Label:
+    x: float
+    y: float
+    text: str
+    anchor: Literal["start", "middle", "end"] = "middle"
+    colour: str = "muted"
+    upright: bool = False
 
 
-class _Renderer(RendererSVG):
-    def get_text_width_height_descent(self, s: str, prop: FontProperties, ismath: Any) -> Any:
-        """The browser sets the text, so a character that matplotlib's font lacks needs only its room: one em."""
-        font = font_manager.get_font(font_manager.findfont(prop))
-        known = "".join(character if font.get_char_index(ord(character)) else "—" for character in s)
-        return cast(Any, super()).get_text_width_height_descent(known, prop, ismath)
+@dataclass(frozen=True)
+class Drawing:
+    height: float
+    shapes: Sequence[Shape]
+    labels: Sequence[Label]
 
 
-class _Canvas:
-    def __init__(self) -> None:
-        self.figure = Figure(frameon=False, dpi=72)
-        self._axes = self.figure.add_axes((0, 0, 1, 1), facecolor="none")
-        self._axes.set_axisbelow(True)
-        self._axes.grid(color=_GRID, linewidth=0.6)
-        # A fixed title position saves measuring every label a second time.
-        self._axes.set_title("", y=1)
-
-    def svg(self, plot: Plot) -> str:
-        self._draw(plot)
-        matplotlib.rcParams["svg.hashsalt"] = plot.id
-        text, metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        renderer: Any = cast(Any, _Renderer)(*self.figure.bbox.size, text, metadata=metadata)
-        self.figure.draw(renderer)
-        renderer.finalize()
-        svg = text.getvalue()
-        svg = re.sub(r"<g id=\"\w+\"", "<g", svg[svg.index("<svg") :])
-        svg = re.sub(r"(?<=<path d=\")[^\"]+", lambda path: re.sub(r"(?<=\.\d)\d+| \n", "", path[0]), svg)
-        # matplotlib's one rule would apply to the whole page.
-        return re.sub(r"(?<=>)\n\s*|<style[^<]*</style>", "", svg)
-
-    def _draw(self, plot: Plot) -> None:
-        axes = self._axes
-        for artist in (*axes.lines, *axes.patches, *axes.texts, *self.figure.legends):
-            artist.remove()
-        x_limits, y_limits = _limits(plot)
-        x_ticks, y_ticks = _ticks(*x_limits), _ticks(*y_limits)
-        names = shortened(plot.categories, _NAME_EMS, lines=2)
-        if names:
-            y_limits, y_ticks = (len(names) - 0.4, -0.6), dict.fromkeys(range(len(names)), "")
-        legend = list(dict.fromkeys(layer.name for layer in plot.layers if layer.name))
-        across = 3 if max(map(text_width, legend), default=0) < 5.5 else 2
-        legend_rows, row = -(-len(legend) // across), 6 + _LINE * max(map(len, names), default=0)
-        height = (44 + row * len(names) if names else _HEIGHT) + 15 * legend_rows
-        widest = max(map(text_width, (*y_ticks.values(), *(line for name in names for line in name))), default=0)
-        left, bottom, top, right = _TEXT * widest + (26 if plot.y_label else 10), 38, 6 + 15 * legend_rows, 12
-        self.figure.set_size_inches(_WIDTH / 72, height / 72)
-        axes.set_position((left / _WIDTH, bottom / height, 1 - (left + right) / _WIDTH, 1 - (bottom + top) / height))
-        while (
-            len(x_ticks) > 2 and sum(_TEXT * text_width(text) + 8 for text in x_ticks.values()) > _WIDTH - left - right
-        ):
-            x_ticks = dict(list(x_ticks.items())[(list(x_ticks).index(0) if 0 in x_ticks else 0) % 2 :: 2])
-        for axis, ticks, label in ((axes.xaxis, x_ticks, plot.x_label), (axes.yaxis, y_ticks, plot.y_label)):
-            axis.set_ticks(list(ticks), list(ticks.values()))
-            axis.set_label_text(shortened([label], 29 if axis is axes.xaxis else 17)[0][0])
-        axes.set(xlim=x_limits, ylim=y_limits)
-        # A label too long to stand under the axes alone is centred under the names too.
-        overhangs = _TEXT * text_width(axes.get_xlabel()) > _WIDTH - left
-        axes.xaxis.set_label_coords(
-            (_WIDTH / 2 - left) / (_WIDTH - left - right) if overhangs else 0.5, -23 / (height - bottom - top)
+def drawing(plot: Plot) -> Drawing:
+    (x_limits, y_limits), names = _limits(plot), shortened(plot.categories, _NAME_EMS, lines=2)
+    x_ticks, y_ticks = _ticks(*x_limits), dict.fromkeys(map(float, range(len(names))), "") or _ticks(*y_limits)
+    y_limits = (len(names) - 0.4, -0.6) if names else y_limits
+    legend = list(dict.fromkeys(layer.name for layer in plot.layers if layer.name))
+    across = 3 if max(map(text_width, legend), default=0) < 6 else 2
+    top, row = 6 + 15 * math.ceil(len(legend) / across), 6 + _LINE * max(map(len, names), default=0)
+    height = top + (_BOTTOM + row * len(names) if names else _HEIGHT)
+    widest = max(map(text_width, (*y_ticks.values(), *(line for name in names for line in name))), default=0)
+    left, right, bottom = TEXT * widest + (26 if plot.y_label else 10), WIDTH - _RIGHT, height - _BOTTOM
+    while len(x_ticks) > 2 and sum(TEXT * text_width(text) + 8 for text in x_ticks.values()) > right - left:
+        x_ticks = dict(list(x_ticks.items())[(list(x_ticks).index(0) if 0 in x_ticks else 0) % 2 :: 2])
+    at_x, at_y = _scale(x_limits, left, right), _scale(y_limits, bottom, top)
+    xs, ys = at_x(list(x_ticks)), at_y(list(y_ticks))
+    shapes = [Shape("line", [x, x], [top, bottom], "grid", 0.6) for x in xs]
+    shapes += [Shape("line", [left, right], [y, y], "grid", 0.6) for y in ys]
+    shapes.append(Shape("line", [left, right], [bottom, bottom], "edge", 0.7))
+    labels = [Label(x, bottom + 10, text) for x, text in zip(xs, x_ticks.values(), strict=True)]
+    for y, lines in zip(ys, names or [[text] for text in y_ticks.values()], strict=True):
+        labels += (Label(left - 5, y + (i - (len(lines) - 1) / 2) * _LINE, line, "end") for i, line in enumerate(lines))
+    # A title too long to stand under the axes alone is centred under the names too.
+    (x_title,), (y_title,) = shortened([plot.x_label], 29)[0], shortened([plot.y_label], 17)[0]
+    labels.append(Label(min((left + right) / 2, WIDTH - TEXT * text_width(x_title) / 2), height - 9, x_title))
+    labels.append(Label(7, (top + bottom) / 2, y_title, upright=True))
+    main = dict.fromkeys(layer.name for layer in plot.layers if layer.name and layer.tone == "main")
+    series, keys = dict(zip(main, cycle(_SERIES))), dict[str | None, list[Shape]]()
+    for layer in plot.layers:
+        style = series.get(layer.name or "", (f"plot-{layer.tone}", ()))
+        shapes += (own := list(_shapes(layer, *style, at_x, at_y, (top, bottom))))
+        keys[layer.name] = [shape for shape in own if shape.kind == own[-1].kind]
+        labels += _row_labels(layer, at_x, at_y)
+    texts = [lines[0] for lines in shortened(legend, 11.5)]
+    column = 30 + TEXT * max(map(text_width, texts), default=0)
+    for i, (name, text) in enumerate(zip(legend, texts, strict=True)):
+        x, y = right - column * (min(across, len(legend)) - i % across) + 6, 7 + 15 * (i // across)
+        shapes += (
+            replace(key, x=[x, x + 20] if key.kind == "line" else [x + 16], y=[y] * (1 + (key.kind == "line")))
+            for key in keys[name]
         )
-        axes.yaxis.set_label_coords(-(left - 13) / (_WIDTH - left - right), 0.5)
-        for position, lines in enumerate(names):
-            for i, line in enumerate(lines):
-                # The browser sets the text, and it keeps the alignment of single lines only.
-                y = position + (i - (len(lines) - 1) / 2) * _LINE / row
-                axes.text(
-                    -6 / (_WIDTH - left - right), y, line, ha="right", va="center", transform=axes.get_yaxis_transform()
-                )
-        main = dict.fromkeys(layer.name for layer in plot.layers if layer.name and layer.tone == "main")
-        series, handles = dict(zip(main, cycle(_SERIES))), {}
-        for layer in plot.layers:
-            colour, dashes = series.get(layer.name or "", (_COLOURS[layer.tone], "-"))
-            for artist in _artists(layer, colour, dashes, x_limits, y_limits):
-                handles[layer.name] = axes.add_artist(artist)
-            self._label(layer, x_limits, y_limits)
-        if legend:
-            self.figure.legend(
-                [handles[name] for name in legend],
-                [lines[0] for lines in shortened(legend, 11.5)],
-                loc="upper right" if names else "upper center",
-                ncols=across,
-                frameon=False,
-                borderaxespad=0,
-                borderpad=0,
-                labelspacing=0.3,
-                columnspacing=1.2,
-                handlelength=0.6 if names else 1.8,
-                handletextpad=0.5,
-            )
-
-    def _label(self, layer: Layer, x_limits: tuple[float, float], y_limits: tuple[float, float]) -> None:
-        placed: list[tuple[float, float]] = []
-        for x, y, text in zip(_floats(layer.x), _floats(layer.y), layer.labels, strict=False):
-            across, up = ((value - low) / (high - low) for value, (low, high) in ((x, x_limits), (y, y_limits)))
-            while any(abs(across - a) < 0.2 and abs(up - u) < 0.055 for a, u in placed):
-                up += 0.055 if y < 0 else -0.055
-            placed.append((across, up))
-            side, shift = ("right", -0.02) if across > 0.7 else ("left", 0.02)
-            self._axes.text(
-                across + shift, up, visible(text), ha=side, va="center", transform=self._axes.transAxes, color=_STRONG
-            )
+        labels.append(Label(x + 24, y, text, "start"))
+    return Drawing(height, shapes, [label for label in labels if label.text])
 
 
-def _floats(values: Sequence[float | None]) -> Any:
-    return np.array(values, float)
+def _scale(limits: tuple[float, float], start: float, end: float) -> Scale:
+    return lambda values: start + (np.array(values, float) - limits[0]) / (limits[1] - limits[0]) * (end - start)
 
 
-def _artists(
-    layer: Layer, colour: str, dashes: Any, x_limits: tuple[float, float], y_limits: tuple[float, float]
-) -> Iterator[Any]:
-    x, y, low, high = map(_floats, (layer.x, layer.y, layer.low, layer.high))
+def _shapes(
+    layer: Layer, colour: str, dashes: tuple[int, ...], at_x: Scale, at_y: Scale, span: tuple[float, float]
+) -> Iterator[Shape]:
+    x, y = at_x(layer.x), at_y(layer.y)
     match layer.kind:
         case "points":
-            # Dots are very short strokes with round ends: far smaller and faster than markers. Layers let them pile up.
-            dots = np.column_stack([x, y, x + (x_limits[1] - x_limits[0]) * 4e-4, y])
-            size, alpha = (4.5, 0.7) if len(x) < 200 else (3.2, 0.4)
-            for part in (dots[i::5] for i in range(min(5, len(dots)))):
-                path = Path(part.reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(part)))
-                yield PathPatch(
-                    path, fill=False, edgecolor=colour, alpha=alpha, linewidth=size, capstyle="round", snap=False
-                )
+            # One shape's dots would not darken each other, so there are several.
+            size, opacity = (4.5, 0.7) if len(x) < 200 else (3.2, 0.4)
+            yield from (Shape("dots", x[i::5], y[i::5], colour, size, opacity) for i in range(min(5, len(x))))
         case "line":
-            thin = layer.tone == "muted" and not layer.name
-            yield Line2D(x, y, color=colour, linestyle=dashes, linewidth=0.6 if thin else 1.7)
+            yield Shape("line", x, y, colour, 0.6 if layer.tone == "muted" and not layer.name else 1.7, dashes=dashes)
         case "guide":
-            yield Line2D(x, y, color=colour, linestyle="--", linewidth=1)
+            yield Shape("line", x, y, colour, 1, dashes=(4, 2))
         case "rule":
-            yield Line2D([x[0], x[0]], y_limits, color=colour, linewidth=1)
+            yield Shape("line", [x[0], x[0]], span, colour, 1)
         case "band":
-            outline = np.column_stack([np.append(x, x[::-1]), np.append(low, high[::-1])])
-            yield Polygon(outline, facecolor=colour, alpha=0.18, linewidth=0)
+            yield Shape("area", np.append(x, x[::-1]), at_y([*layer.low, *layer.high[::-1]]), colour, opacity=0.18)
         case "bars":
-            outline = np.column_stack([np.repeat(x, 2), [0, *np.repeat(y, 2), 0]])
-            yield Polygon(outline, facecolor=(colour, 0.35), edgecolor=colour, linewidth=0.7)
+            outline = np.repeat(x, 2), at_y([0, *(value for value in layer.y for _ in "ab"), 0])
+            yield from (Shape("area", *outline, colour, opacity=0.35), Shape("line", *outline, colour, 0.7))
         case "intervals" | "marks":
-            if len(low):
-                gaps = np.full(len(y), np.nan)
-                yield Line2D(np.column_stack([low, high, gaps]).ravel(), np.repeat(y, 3), color=colour, linewidth=1.6)
-            face = "white" if layer.tone == "muted" else colour
-            yield Line2D(x, y, linestyle="", marker="o", markersize=4.6, color=colour, markerfacecolor=face)
+            if layer.low:
+                ends = np.column_stack([at_x(layer.low), at_x(layer.high), np.full(len(y), np.nan)])
+                yield Shape("line", ends.ravel(), np.repeat(y, 3), colour, 1.6)
+            yield Shape("dots", x, y, colour, 5.8)
+            yield from [Shape("dots", x, y, "paper", 3.6)] * (layer.tone == "muted")
+
+
+def _row_labels(layer: Layer, at_x: Scale, at_y: Scale) -> Iterator[Label]:
+    placed: list[tuple[float, float]] = []
+    for x, y, text in zip(at_x(layer.x), at_y(layer.y), layer.labels, strict=False):
+        away = _LINE if y < _HEIGHT / 2 else -_LINE
+        while any(abs(x - a) < 60 and abs(y - b) < _LINE - 1 for a, b in placed):
+            y += away
+        placed.append((x, y))
+        yield (
+            Label(x - 6, y, visible(text), "end", "ink")
+            if x > 0.7 * WIDTH
+            else Label(x + 6, y, visible(text), "start", "ink")
+        )
 
 
 def _limits(plot: Plot) -> tuple[tuple[float, float], tuple[float, float]]:
@@ -245,10 +168,10 @@ def _limits(plot: Plot) -> tuple[tuple[float, float], tuple[float, float]]:
     return padded(xs), padded(ys)
 
 
-def _ticks(low: float, high: float) -> dict[Any, str]:
-    values = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
-    step = float(values[1] - values[0])
-    ticks = [round(value / step) * step for value in values if low <= value <= high]
+def _ticks(low: float, high: float) -> dict[float, str]:
+    power = 10.0 ** math.floor(math.log10((high - low) / 6))
+    step = next(power * each for each in (1, 2, 5, 10) if (high - low) / (power * each) <= 6.001)
+    ticks = [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
     size, suffix = next(((s, name) for s, name in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if step >= s), (1, ""))
     if not 1e-5 <= step < 1e12:
         return {tick: f"{tick:.4g}" for tick in ticks}

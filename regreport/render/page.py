@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from regreport import __version__
 from regreport.render.document import STATUS_MARKS, STATUS_WORDS, Card, Claims, Document, Link, Table
+from regreport.render.images import page_svg
 from regreport.wording import clipped, printable, visible
 
 # Tables are cut to this much text and markup, so that a page stays under 1 MB. The JSON holds every row.
@@ -87,11 +88,6 @@ def _template() -> Template:
 
 
 def to_html(document: Document, links: Sequence[Link] = ()) -> str:
-    drawings = {}
-    if document.plots:
-        from regreport.render.drawing import svgs
-
-        drawings = {name: Markup(svg) for name, svg in svgs(document.plots).items()}
     anchors = {section.id: f"section-{section.id}" for section in document.sections}
     anchors |= {item.id: item.id for section in document.sections for item in section.items if isinstance(item, Card)}
     script = _source("page.js")
@@ -99,7 +95,7 @@ def to_html(document: Document, links: Sequence[Link] = ()) -> str:
         document=document,
         links=links,
         anchors=anchors,
-        svgs=drawings,
+        svgs={plot.id: page_svg(plot) for plot in document.plots},
         style=Markup(_source("page.css")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
