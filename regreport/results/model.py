@@ -90,6 +90,10 @@ class Input(Value, frozen=True):
     high: Number = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    # What its numbers were in: empty if they had no unit, and None in a report of 0.1.
+    unit: str | None = None
+    # The values that were taken for gaps.
+    gaps: tuple[str, ...] = ()
 
 
 class Series(Value, frozen=True):
