@@ -292,10 +292,10 @@ def test_na_is_a_level_until_the_user_says_otherwise(fit):
     assert fit(text, na="NA").data.rows_used == 40
 
 
-def test_a_likely_code_for_missing_is_pointed_out(fit):
-    text = CLEAN.assign(size=CLEAN["size"].mask(CLEAN.index < 4, -999)).to_csv(index=False)
-    assert "--na=-999" in notes(fit(text))
-    assert estimates(fit(text, na=["-999"])) == approx(least_squares(CLEAN[4:]), rel=1e-9)
+def test_a_code_for_missing_that_does_not_repeat_is_only_pointed_out(fit):
+    text = with_cell(2, "size", -999)
+    assert "--na=-999" in notes(fit(text)) and fit(text).data.rows_used == 60
+    assert estimates(fit(text, na=["-999"])) == approx(least_squares(CLEAN[1:]), rel=1e-9)
     assert "--na" not in notes(fit(TEXT))
 
 
@@ -328,7 +328,7 @@ def test_two_codes_for_missing_do_not_hide_each_other(fit):
 
 
 def test_a_number_column_that_is_lost_to_odd_cells_is_a_warning(fit):
-    report = fit(written(km=lambda v: v if v % 5 else "ask"))
+    report = fit(written(km=lambda v: v if v % 5 else ["ask", "call"][v % 2]))
     assert "km is mostly numbers" in report.verdict.findings[0].text and "ask" not in notes(report)
 
 

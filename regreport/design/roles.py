@@ -13,10 +13,12 @@ _ID_NAME = re.compile(
     r"|.*[a-z](Id|ID)"
 )
 _COUNTER_NAME = re.compile(
-    r"(.*[\W_])?(no\.?|nr\.?|num|number|index|idx|key|row|obs|case|serial)|.*(#|번호|순번)", re.I
+    r"(.*[\W_])?(no\.?|nr\.?|num|number|index|idx|key|row|obs|observation|case|serial|record|entry|seq|counter|s/?n)|.*(#|№|번호|순번|연번)",
+    re.I,
 )
+_PHONE_NAME = re.compile(r"phone|(^|[\W_])(tel|cell|fax)|mobil|tel[eé]fon|contact|whatsapp|전화|연락처|电话|電話", re.I)
 _QUANTITY_NAME = re.compile(
-    r"[tn]|(.*[\W_])?(time|trend|period|year|quarter|month|week|day|hour|minute|second|age|dose|step)s?([\W_].*)?"
+    r"t|(.*[\W_])?(time|trend|period|year|quarter|month|week|day|hour|minute|second|age|dose|step)s?([\W_].*)?"
     r"|.*(연도|년도|년|월|일차)",
     re.IGNORECASE,
 )
@@ -34,6 +36,8 @@ def why_unusable(info: ColumnInfo, is_first: bool) -> Unusable | None:
     present, rows = info.present, info.present + info.missing
     if info.kind == "empty" or not present:
         return Unusable("it has no values")
+    if info.is_index:
+        return Unusable("it is the index of the data frame that was saved", identifier=True)
     if info.kind == "date":
         return Unusable("it holds dates; name it in -x for a trend, or in --time")
     if info.kind == "text" or _is_free_text(info, present):
@@ -64,9 +68,14 @@ def _is_identifier(info: ColumnInfo, present: int, is_first: bool) -> bool:
         return False
     if _ID_NAME.fullmatch(info.name) or names_an_individual(info.name) or (info.unnamed and (info.rising or is_first)):
         return True
-    counts_up = info.rising and info.high - info.low == present - 1
-    if counts_up and _COUNTER_NAME.fullmatch(info.name):
+    # Phone numbers are all about as long, which counts of phones are not.
+    if _PHONE_NAME.search(info.name) and info.low >= 1e6 and (info.low >= 1e9 or info.high < 10 * info.low):
         return True
+    spans_rows = info.high - info.low == present - 1
+    # Sorting the rows shuffles their counter.
+    if spans_rows and (info.rising or (info.low in (0, 1) and present >= 20)) and _COUNTER_NAME.fullmatch(info.name):
+        return True
+    counts_up = info.rising and spans_rows
     return (
         counts_up and is_first and info.low in (0, 1) and info.name != "x" and not _QUANTITY_NAME.fullmatch(info.name)
     )

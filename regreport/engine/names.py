@@ -27,13 +27,13 @@ def matches(word: str, names: Collection[str]) -> list[str]:
     return [name for name in names if folded(name) == folded(word)]
 
 
-def resolve(word: str, names: Collection[str], noun: str = "column") -> str:
+def resolve(word: str, names: Collection[str], noun: str = "column", advice: str = "") -> str:
     found = matches(word, names)
     if len(found) > 1:
         raise InputError(f"{quoted(word)} could be the {noun} {listed(map(quoted, found), last='or')}. Match its case.")
     if not found:
         hint = did_you_mean(word, names) or f" There {'is' if len(names) == 1 else 'are'} {listed(names, 12)}."
-        raise InputError(f"There is no {noun} {quoted(word)}.{hint if names else ''}")
+        raise InputError(f"There is no {noun} {quoted(word)}.{hint if names else ''}{advice}")
     return found[0]
 
 
@@ -71,12 +71,14 @@ class Header:
     cells: tuple[str, ...]
     # Names that stand more than once in the file, with the names that their columns were given.
     repeated: Mapping[str, tuple[str, ...]]
+    # What else to say of a name that is not found.
+    advice: str = ""
 
     def resolve(self, word: str) -> str:
         for name in matches(word, self.repeated) if tidy(word) not in self.names else ():
             choices = listed(map(quoted, self.repeated[name]), last="or")
             raise InputError(f"The header has more than one column called {quoted(name)}. Name one: {choices}.")
-        return resolve(word, self.names)
+        return resolve(word, self.names, advice=self.advice)
 
     def resolve_all(self, values: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(map(self.resolve, split_names(values, self.names))))

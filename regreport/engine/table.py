@@ -1,5 +1,6 @@
 """A typed table: blocks of numbers and level codes, and what is known about each column."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -8,7 +9,7 @@ import numpy as np
 
 from regreport import limits
 from regreport.engine.blocks import Blocks
-from regreport.engine.names import Header
+from regreport.engine.names import Header, tidy
 from regreport.engine.summaries import Array, Examples, Tally
 from regreport.errors import InputError
 from regreport.results.base import Note
@@ -85,8 +86,15 @@ class ColumnInfo:
     unnamed: bool = False
     # What the file calls it in words, such as a survey's question.
     label: str | None = None
-    # The order that an ordered column of a data frame or a Parquet file declares.
-    order: tuple[str, ...] = ()
+    # The levels stand in an order that the source declares, and `ordered` says that it runs from low to high.
+    own_order: bool = False
+    ordered: bool = False
+    # It is the named index of the frame that a Parquet file was saved from.
+    is_index: bool = False
+    # What follows its numbers, such as kg.
+    unit: str = ""
+    # The codes, words and marks that were taken for gaps, beyond those of --na.
+    gaps: tuple[str, ...] = ()
     # The columns that it was put together from, if it is not in the file.
     parts: tuple[str, ...] = ()
     # The levels were stored as numbers, so their spelling is not known.
@@ -94,7 +102,7 @@ class ColumnInfo:
     # Why a column that is largely numbers was not read as numbers.
     not_numeric: str | None = None
     odd_cells: tuple[str, ...] = ()
-    # Values that look like codes for missing, and how many rows have each.
+    # Values that were kept though they look like codes for missing, and how many rows have each.
     likely_codes: Mapping[float, int] = field(default_factory=dict)
     # An ambiguity that stops any run that uses the column.
     problem: str | None = None
@@ -214,6 +222,16 @@ class Table:
 
         changed = replace(info, kind="categorical", levels=levels, counts=tuple(counts.tolist()), by_value=True)
         return replace(self, blocks=self.blocks.view(coded), columns={**self.columns, new_name: changed})
+
+    def with_value_labels(self, name: str, labels: Mapping[Any, str], ordered: bool) -> "Table":
+        """The table with a column of codes as categories, which are called by their labels."""
+        values = self.columns[name].levels or distinct_values(self.blocks, name)[0].tolist()
+        info = (table := self.as_categorical(name, most=np.inf)).columns[name]
+        texts = {code: tidy(labels.get(value, "")) or code for value, code in zip(values, info.levels, strict=True)}
+        shared = Counter(texts.values())
+        levels = tuple(text if shared[text] == 1 else f"{text} ({code})" for code, text in texts.items())
+        info = replace(info, levels=levels, own_order=True, ordered=ordered, by_value=False, decimal=None)
+        return replace(table, columns={**table.columns, name: info})
 
 
 def distinct_values(blocks: Blocks[Block], name: str) -> tuple[Array, Array]:

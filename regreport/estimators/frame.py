@@ -32,6 +32,7 @@ from regreport.estimators.training import Trainer
 from regreport.families.base import Family
 from regreport.families.parameters import Parameters
 from regreport.options import Options
+from regreport.reading.gaps import is_mark
 from regreport.results.model import Variable
 from regreport.wording import count, listed, quoted
 
@@ -191,6 +192,9 @@ def _levels(
     codes, places = np.flatnonzero(rows).tolist(), {level: place for place, level in enumerate(order)}
     if order and (unplaced := [known[code] for code in codes if known[code] not in places]):
         raise InputError(f"--order gives no place to {listed(map(quoted, unplaced))} in {quoted(name)}.")
+    if reference is None and not order:
+        # Nobody wants every level compared with NA.
+        reference = next((known[code] for code in codes if not is_mark(known[code])), None)
     codes.sort(key=lambda code: (known[code] != reference, places.get(known[code], 0)))
     if reference is not None and known[codes[0]] != reference:
         raise InputError(f"The reference level {quoted(reference)} of {quoted(name)} has none of the fitted rows.")

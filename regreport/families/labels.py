@@ -11,7 +11,6 @@ from regreport.design.batches import RESPONSE
 from regreport.design.response import Response
 from regreport.design.rows import model_rows
 from regreport.design.specification import Specification, orders
-from regreport.engine.names import tidy
 from regreport.engine.summaries import Examples
 from regreport.engine.table import ColumnInfo
 from regreport.errors import InputError
@@ -85,9 +84,11 @@ def order_of(spec: Specification, labels: Sequence[str]) -> list[str] | None:
                 "or read it as missing with --na."
             )
         return [label for label in given if label in labels]
-    if set(labels) <= set(declared := [tidy(label) for label in info.order]):
-        return [label for label in dict.fromkeys(declared) if label in labels]
-    return list(labels) if info.decimal else scale_order(labels)
+    own = [level for level in info.levels if level in labels]
+    if info.ordered or info.decimal:
+        return own
+    # The order of an unordered category says which comes first, but not that the classes are ranked.
+    return scale_order(labels) or (own if info.own_order and spec.options.family else None)
 
 
 def as_classes(spec: Specification, classes: Sequence[str]) -> Specification:

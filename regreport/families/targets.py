@@ -1,5 +1,6 @@
 """Which family a target gets, and the ways in which families code their targets."""
 
+import re
 from dataclasses import replace
 from typing import get_args
 
@@ -19,8 +20,13 @@ from regreport.families.base import Family
 from regreport.families.labels import as_classes, counted, order_of, present
 from regreport.wording import listed, quoted, sentence
 
-_POSITIVE = ("+ yes y true t positive pos success pass passed present on win won ja oui si sí 예 네 유 있음").split()  # noqa: SIM905
-_NEGATIVE = ("no", "n", "not", "non", "none", "false", "f", "negative", "neg", "nein", "아니오", "아니요", "무", "없음")
+_POSITIVE = re.compile(
+    r"\+|yes|y|true|t|positive|pos|success|pass(ed)?|present|on|win|won|cases?|ja|oui|s[iíì]|sim|да|так|tak|ano|igen|evet"
+    r"|kyllä|ναι|da|ya|có|wahr|vrai|verdadero|はい|有|あり|是|نعم|כן|हाँ|ใช่|예|네|유|있음"
+)
+_NEGATIVE = re.compile(
+    r"(no|not|non|none|false|negative|neg|controls?|nein|nee|nej|nei|não|nie|ne|нет|아니오|아니요|없음)([- ].*)?|무"
+)
 
 
 def with_family(spec: Specification, like: Family | None = None) -> tuple[Specification, Family]:
@@ -93,7 +99,7 @@ def as_event(spec: Specification, family: str) -> Specification:
     spec = replace(spec, table=spec.table.as_categorical(spec.target))
     info = spec.table.columns[spec.target]
     levels = tuple(present(info)) if len(present(info)) == 2 and given is None else info.levels
-    if given is None and spec.target in ordered_columns(spec.options, spec.table.header):
+    if given is None and (info.ordered or spec.target in ordered_columns(spec.options, spec.table.header)):
         given = (order_of(spec, levels) or levels)[-1]
     event = _event(levels, given)
     rest = next(level for level in levels if level != event) if len(levels) == 2 else f"not {event}"
@@ -124,11 +130,9 @@ def _why_no_event(spec: Specification, info: ColumnInfo, family: str) -> str:
 def _event(levels: tuple[str, ...], given: str | None) -> str:
     if given is not None:
         return resolve_level(given, levels, "target value")
-    positive = [level for level in levels if folded(level) in _POSITIVE]
+    positive = [level for level in levels if _POSITIVE.fullmatch(folded(level))]
     # The opposite of "No" or "Not churned" is the event, whatever it is called. M and F are neither.
-    negative = [
-        level for level in levels if folded(level).replace("-", " ").partition(" ")[0] in _NEGATIVE and len(level) > 1
-    ]
+    negative = [level for level in levels if _NEGATIVE.fullmatch(folded(level))]
     if not positive and len(negative) == 1:
         positive = [level for level in levels if level not in negative]
     return positive[0] if len(positive) == 1 else levels[-1]

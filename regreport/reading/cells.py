@@ -7,7 +7,8 @@ from regreport.reading import numbers
 from regreport.reading.dates import is_date
 
 Row = list[str]
-CellKind = Literal["blank", "gap", "value", "word"]
+# An amount is a number and then a word: "142 min" is data, but "2020 census" is a name.
+CellKind = Literal["blank", "gap", "value", "amount", "word"]
 NINES = str.maketrans("12345678", "99999999")
 
 
@@ -19,8 +20,10 @@ def cell_kind(cell: str) -> CellKind:
 def _shape_kind(shape: str) -> CellKind:
     if not shape.strip():
         return "blank"
-    if numbers.number_form(shape) or is_date(shape):
+    if is_date(shape):
         return "value"
+    if form := numbers.number_form(shape):
+        return "amount" if any(map(str.isalpha, form.suffix)) and not (form.currency or form.clock) else "value"
     return "gap" if numbers.GAP.fullmatch(shape) else "word"
 
 

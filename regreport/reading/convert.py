@@ -11,16 +11,12 @@ from regreport import limits
 from regreport.engine.summaries import Additive, Array, Examples, Extent
 from regreport.engine.table import ColumnInfo, Origin
 from regreport.reading import dates, numbers
+from regreport.reading.gaps import CODES, likely_codes
 from regreport.reading.plans import Plan
+from regreport.reading.raw import Request
 from regreport.reading.survey import TextCells
 from regreport.results.base import Note
-from regreport.wording import count, listed, quoted
-
-# Values that stand for "missing" in many archives.
-_CODES = frozenset(
-    {-1, -7, -8, -98, 97, 98, -200, 777, 888, 998, 7777, 8888, 9998, 99.9, -99.9, 999.9, -999.9, -999.25}
-    | {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)} - {9}
-)
+from regreport.wording import count, exact, listed, quoted, shell_word
 
 
 @dataclass(frozen=True)
@@ -57,11 +53,17 @@ class Profile(Additive):
     # Extreme values that are common codes for missing, and the extent of all other values.
     codes: Counter[float] = field(default_factory=Counter)
     uncoded: Extent = field(default_factory=Extent)
+    # Among each block's first other values, how many more end in a 9 than do not, as prices do.
+    nines: int = 0
     few: FewValues | None = None
     trend: Trend | None = None
     infinite: Examples[int] = field(default_factory=Examples)
     odd_rows: Examples[int] = field(default_factory=Examples)
     odd_cells: Examples[str] = field(default_factory=Examples)
+
+    @property
+    def likely_codes(self) -> list[float]:
+        return likely_codes(self.codes, self.uncoded) if self.nines <= 0 else []
 
 
 def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) -> tuple[Array, Profile]:
@@ -76,7 +78,7 @@ def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) ->
     elif pa.types.is_floating(column.type):
         values = column.to_numpy(zero_copy_only=False)
     else:
-        values, profile = _parsed(TextCells(column, na), info, rows)
+        values, profile = _parsed(TextCells(column, na), plan, rows)
     if declared := _declared_numbers(na) if info.kind == "numeric" else []:
         values = np.where(np.isin(values, declared), np.nan, values)
     present = values
@@ -93,21 +95,19 @@ def hashed(column: Any) -> Array:
     from pandas.util import hash_array
 
     texts = column.dictionary.to_numpy(zero_copy_only=False)
-    result: Array = np.where(texts == "", np.nan, hash_array(texts, categorize=False) >> np.uint64(11))[
-        column.indices.to_numpy()
-    ]
-    return result
+    hashes: Array = np.where(texts == "", np.nan, hash_array(texts, categorize=False) >> np.uint64(11))
+    return np.asarray(hashes[column.indices.to_numpy()])
 
 
 def _declared_numbers(na: tuple[str, ...]) -> list[float]:
     return [float(text.replace(",", ".")) for text in na if numbers.PLAIN.fullmatch(text)]
 
 
-def _parsed(cells: TextCells, info: ColumnInfo, rows: Array) -> tuple[Array, Profile]:
-    if info.kind == "date":
+def _parsed(cells: TextCells, plan: Plan, rows: Array) -> tuple[Array, Profile]:
+    if (info := plan.info).kind == "date":
         distinct = dates.parse_dates(cells.shapes, bool(info.day_first))
     else:
-        distinct = numbers.parse_numbers(cells.shapes, info.decimal or ".")
+        distinct = numbers.parse_numbers(cells.shapes, info.decimal or ".", plan.factors)
     distinct[cells.declared] = np.nan
     odd = np.flatnonzero((np.isnan(distinct) & ~cells.gap)[cells.index])
     texts = tuple(cells.values.take(cells.index[odd[:6]]).to_pylist())
@@ -121,7 +121,7 @@ def _profiled(values: Array, profile: Profile) -> Profile:
     ends = {extent.low, extent.high}
     codes: Counter[float] = Counter()
     uncoded, rest = extent, values
-    while coded := {uncoded.low, uncoded.high} & _CODES:
+    while coded := {uncoded.low, uncoded.high} & CODES:
         codes.update({code: int(np.count_nonzero(rest == code)) for code in coded})
         rest = rest[~np.isin(rest, list(coded))]
         uncoded = Extent.of(rest)
@@ -138,32 +138,30 @@ def _profiled(values: Array, profile: Profile) -> Profile:
         extent=extent,
         codes=codes,
         uncoded=uncoded,
+        nines=int(np.where((rest[:200] // 1 % 10 == 9) | (np.round(rest[:200] % 1, 2) == 0.99), 1, -1).sum()),
         few=FewValues(frozenset(ends) if always(lambda v: (v == extent.low) | (v == extent.high)) else None),
         trend=Trend(values[0], values[-1], always(lambda v: v[1:] > v[:-1])),
     )
 
 
-def described(info: ColumnInfo, profile: Profile, rows: int, origin: Origin, quote_cells: bool) -> ColumnInfo:
+def described(info: ColumnInfo, profile: Profile, rows: int, origin: Origin, request: Request) -> ColumnInfo:
     """The column's entry, completed from its profile."""
-    notes = list(info.notes)
+    notes, warnings, quote_cells = list(info.notes), [], not request.options.no_row_data
+    gaps = {gap: n for gap, n in request.gaps.get(info.name, {}).items() if quote_cells or n > 1}
+    if gaps:
+        cells = listed(f"{g if numbers.PLAIN.fullmatch(g) else quoted(g)} ({count(n, 'row')})" for g, n in gaps.items())
+        text = f"In {info.name}, {cells} {'is' if len(gaps) == 1 else 'are'} read as missing."
+        notes.append(Note("info", f"{text} {shell_word('--not-na=' + ','.join(gaps))} overrides that."))
     if odd := profile.odd_rows.count:
         cells = f" ({listed(map(quoted, dict.fromkeys(profile.odd_cells.first)), 4)})" if quote_cells else ""
-        what = (
-            f"{count(odd, 'cell')} that {'is' if odd == 1 else 'are'} no {'date' if info.kind == 'date' else 'number'}"
-        )
-        notes.append(
-            Note("warning", f"{info.name} has {what}{cells}, in {origin.rows_text(profile.odd_rows)}: read as missing.")
-        )
+        what = f"{count(odd, 'cell')} that {'is' if odd == 1 else 'are'} no {info.kind.replace('numeric', 'number')}"
+        warnings.append(f"{info.name} has {what}{cells}, in {origin.rows_text(profile.odd_rows)}: read as missing.")
     if profile.infinite.count:
-        notes.append(
-            Note("warning", f"{info.name} is infinite in {origin.rows_text(profile.infinite)}: read as missing.")
-        )
+        warnings.append(f"{info.name} is infinite in {origin.rows_text(profile.infinite)}: read as missing.")
     two_valued = bool(profile.few and len(profile.few.values or ()) == 2)
-    codes = _likely_codes(profile) if info.kind == "numeric" and not two_valued else []
+    codes = [code for code in profile.likely_codes if info.kind == "numeric" and not request.keeps(exact(code))]
     if not quote_cells and any(profile.codes[code] == 1 for code in codes):
-        notes.append(
-            Note("warning", f"One value of {info.name} looks like a code for missing. If so, name it in --na.")
-        )
+        warnings.append(f"One value of {info.name} looks like a code for missing. If so, name it in --na.")
     problem, size = info.problem, max(abs(profile.extent.low), abs(profile.extent.high))
     if profile.present and size and not limits.SMALLEST <= size <= limits.LARGEST:
         where = f"values beyond {limits.LARGEST:g}" if size > 1 else f"no value larger than {limits.SMALLEST:g}"
@@ -178,25 +176,7 @@ def described(info: ColumnInfo, profile: Profile, rows: int, origin: Origin, quo
         whole=not profile.fractional,
         rising=bool(profile.trend and profile.trend.rising),
         likely_codes={code: profile.codes[code] for code in codes if quote_cells or profile.codes[code] > 1},
+        gaps=tuple(gaps),
         problem=problem,
-        notes=tuple(notes),
+        notes=(*notes, *(Note("warning", text) for text in warnings)),
     )
-
-
-def _likely_codes(profile: Profile) -> list[float]:
-    """Codes beyond the other values, if even the nearest on their side stands well apart."""
-    rest, found = profile.uncoded, []
-    width = rest.high - rest.low
-    for side in (
-        sorted(c for c in profile.codes if c < rest.low)[::-1],
-        sorted(c for c in profile.codes if c > rest.high),
-    ):
-        edge = rest
-        for code in side if width > 0 else ():
-            far = max(edge.low - code, code - edge.high) > edge.high - edge.low and code != -1
-            lone_negative = code < 0 <= edge.low and (code < -1 or (width >= 10 and profile.codes[code] > 2))
-            if far or lone_negative:
-                found.append(code)
-            else:
-                edge += Extent(code, code)
-    return found

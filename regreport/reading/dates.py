@@ -1,6 +1,7 @@
 """Dates in their usual spellings, as days since 1970."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,11 +34,17 @@ _SPELLINGS = [
         f"(?P<month>{_TWO})[-/]{_YEAR}",
         f"{_NAME},?[- /]{_ANY_YEAR}",
         f"{_YEAR}[- ]{_NAME}",
-        f"{_YEAR}[- ]?Q(?P<quarter>[0-9])",
+        f"{_YEAR}[- .]?Q(?P<quarter>[0-9])",
+        f"{_YEAR}[.년]? ?(?P<quarter>[0-9])분기",
+        # This comes after the day that it also resembles, and so overrules it.
+        f"{_YEAR}(?:[.년] ?| )(?P<part>[0-9])/(?P<parts>[0-9])",
+        # A week, as pandas writes it.
+        f"{_YEAR}-(?P<month>{_TWO})-(?P<day>{_TWO})/[0-9-]{{10}}",
         f"Q(?P<quarter>[0-9])[- /]{_YEAR}",
     )
 ]
-_OPEN_ORDER = _SPELLINGS[1]
+OPEN_ORDER = _SPELLINGS[1]
+YEAR_FIRST = re.compile(_SPELLINGS[0].pattern.replace(_YEAR, "(?P<year>[0-9]{2})"), re.IGNORECASE)
 _DATE_NAME = re.compile(r"day|(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|.*(날짜|일자)", re.IGNORECASE)
 _SERIAL_1970 = 25569
 
@@ -46,19 +53,15 @@ def is_date(text: str) -> bool:
     return len(text) < 60 and any(spelling.fullmatch(text) for spelling in _SPELLINGS)
 
 
-def parse_dates(shapes: Shapes, day_first: bool) -> Array:
+def parse_dates(shapes: Shapes, day_first: bool, spellings: Sequence[re.Pattern[str]] = _SPELLINGS) -> Array:
     """Each cell's date, or NaN where it is none. `day_first` settles spellings such as 01/02/2024."""
     days = np.full(len(shapes.index), np.nan)
-    for spelling in _SPELLINGS:
+    for spelling in spellings:
         for shape, where, cells in shapes.groups(spelling, zeros_matter=False):
             match = spelling.fullmatch(shape)
             assert match
             days[where] = _days(match, cells, day_first)
     return days
-
-
-def leaves_order_open(shapes: Shapes) -> bool:
-    return bool(shapes.matching(_OPEN_ORDER))
 
 
 def _days(match: re.Match[str], cells: Any, day_first: bool) -> Array:
@@ -73,6 +76,8 @@ def _days(match: re.Match[str], cells: Any, day_first: bool) -> Array:
     if len(present["year"]) == 2:
         year = year + np.where(year < 69, 2000, 1900)
     named = _MONTHS.index(present["name"].lower()) + 1 if "name" in present else 3 * field("quarter") - 2
+    if "parts" in present:
+        named = np.where(np.isin(field("parts"), (2, 4)), 12 / field("parts") * (field("part") - 1) + 1, np.nan)
     month = field("month", field("other" if day_first else "first", named)) + 0 * year
     day = field("day", field("first" if day_first else "other", 1))
     hour = field("hour")

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ from regreport.engine.names import matches, split_names
 from regreport.engine.summaries import Array
 from regreport.reading.cells import cell_kind
 from regreport.reading.layout import HEAD_BYTES, Layout, find_layout
-from regreport.reading.non_data import filled_cells, non_data_rows, reordered_headers
+from regreport.reading.non_data import filled_cells, non_data_rows, repeated_headers
 from regreport.reading.numbers import PLAIN_GAPS
-from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request, unique_names
+from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request
+from regreport.reading.sections import LOOK_AHEAD
 from regreport.reading.text import Rows, Utf8Reader, csv_rows, open_quote, row_chunks
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -32,23 +33,14 @@ class _RowError(Exception):
 
 
 def delimited_chunks(
-    stream: io.BufferedIOBase, name: str, part: int, request: Request
+    stream: io.BufferedIOBase, name: str, part: int, request: Request, from_cells: bool = False
 ) -> Iterator[Callable[[], Chunk]]:
     reader = Utf8Reader(stream, name, request.options.encoding)
     pieces, head = iter(reader), list[bytes]()
     while sum(map(len, head)) < HEAD_BYTES and (piece := next(pieces, None)) is not None:
         head.append(piece)
-    layout = find_layout(b"".join(head), name, request)
-    heading = Heading(
-        layout.header,
-        unique_names(layout.header, request.spellings),
-        layout.rows_above,
-        layout.header_row,
-        layout.separator,
-        layout.marks,
-        layout.plain_mark,
-        notes=layout.notes,
-    )
+    layout = find_layout(b"".join(head), name, request, from_cells)
+    heading = layout.heading
     # 1.1 and 1.10 are one number, but may be two levels.
     as_text = {
         *request.as_text,
@@ -56,17 +48,12 @@ def delimited_chunks(
         *(n for w in split_names(request.options.categorical, heading.names) for n in matches(w, heading.names)),
     }
     plain = {j for j, name in enumerate(heading.names) if j in layout.plain_columns and name not in as_text}
-    parser = _Parser(layout, heading, frozenset(plain), (*PLAIN_GAPS, *na_values(request)), request.verbatim)
+    parser = _Parser(layout, heading, frozenset(plain), (*PLAIN_GAPS, *request.na()), request.verbatim)
     body = chain(_without_start(head, layout.bytes_above), pieces)
-    for index, (rows, last) in enumerate(row_chunks(body, layout.separator.encode(), request.verbatim)):
-        yield partial(parser.chunk, rows, (part, index), last, reader.encoding or "utf-8")
-
-
-def na_values(request: Request) -> tuple[str, ...]:
-    """Each --na value, whole and in its comma-separated pieces. "-200,0" can only be meant whole."""
-    values = request.options.na
-    pieces = (piece for value in values if not re.fullmatch(r"-?\d+,0+", value) for piece in value.split(","))
-    return tuple(dict.fromkeys(value.strip() for value in (*values, *pieces)))
+    chunks = row_chunks(body, layout.separator.encode(), request.verbatim)
+    for index, (rows, ahead) in enumerate(islice(chunks, request.ends.get(part))):
+        after = bytes(ahead.text[:LOOK_AHEAD]) if ahead else None
+        yield partial(parser.chunk, rows, after, (part, index), reader.encoding or "utf-8")
 
 
 def _without_start(pieces: list[bytes], length: int) -> Iterator[bytes]:
@@ -85,9 +72,16 @@ class _Parser:
     gaps: tuple[str, ...]
     verbatim: bool
 
-    def chunk(self, rows: Rows, key: tuple[int, int], last: bool, encoding: str) -> Chunk:
+    def chunk(self, rows: Rows, after: bytes | None, key: tuple[int, int], encoding: str) -> Chunk:
         """The rows parsed, with the positions that they had before any were cut."""
-        chunk = self._parsed(rows.text, key, last, encoding)
+        chunk = self._parsed(rows.text, key, after is None, encoding)
+        if not self.verbatim and (chunk.fault or any(map(len, chunk.oddities.values()))):
+            # The line end lets a break at the very start of a later chunk be seen.
+            start = b"\n" * bool(key[1])
+            end = self.layout.sections.second_table(b"".join((start, rows.text, after or b"")))
+            if end is not None and (end := end - len(start)) < len(rows.text):
+                rows = Rows(rows.text[:end], tuple(cut for cut in rows.cuts if cut[0] < end))
+                chunk = replace(self._parsed(rows.text, key, True, encoding), ends=True)
         if not rows.cuts:
             return chunk
         offsets, lengths = zip((0, 0), *rows.cuts, strict=True)
@@ -112,14 +106,14 @@ class _Parser:
             cells, beyond = cells[: len(self.heading.names)], cells[len(self.heading.names) :]
             if beyond and (overfull := np.flatnonzero(filled_cells(beyond))).size:
                 raise _RowError(int(overfull[0]), self._too_wide(self.layout.width))
-            if len(cells) > 2 and (reordered := reordered_headers(cells, self.layout.header)).size:
-                raise _RowError(
-                    int(reordered[0]), "repeats the header in another order. Give each table as its own file."
-                )
+            same, reordered = repeated_headers(cells, self.heading.cells)
+            if reordered and len(cells) > 2:
+                raise _RowError(reordered[0], "repeats the header in another order. Give each table as its own file.")
         except _RowError as error:
             return replace(empty, fault=error.args)
         records = len(cells[0])
-        found = non_data_rows(cells, self.layout.header, last, self.verbatim)
+        found = non_data_rows(cells, last, self.verbatim)
+        found["header"] = np.array(same, int)
         for oddity, positions in found.items():
             new = np.setdiff1d(positions, np.concatenate([np.zeros(0, int), *oddities.values()]))
             oddities[oddity] = np.union1d(oddities.get(oddity, new), new)
@@ -133,10 +127,12 @@ class _Parser:
 
     def _unpadded(self, text: bytes | memoryview) -> bytes | memoryview:
         """pyarrow takes a quote for text if a space stands before it, and each space for a separator."""
+        if self.layout.escaped:
+            text = bytes(text).replace(b'\\"', b'""')
         if not self.layout.padded:
             return text
         if self.layout.separator == " ":
-            return re.sub(rb"(?<![^\r\n ]) +| +(?=[\r\n]|\Z)", b"", text)
+            return re.sub(rb"(?<![^\r\n ]) +| +(?=[\r\n]|\Z)", b"", bytes(text).replace(b"\t", b" "))
         separator = re.escape(self.layout.separator.encode())
         return re.sub(rb'((?:^|(?<=[\r\n%b])) *)("(?:[^"]|"")*+")' % separator, rb"\2", bytes(text))
 
@@ -164,7 +160,7 @@ class _Parser:
                 column_types=dict(zip(names, types, strict=True)),
                 null_values=list(self.gaps),
                 # With no mark known only whole numbers pass, and 1.234 comes back as text to be judged.
-                decimal_point=self.layout.plain_mark or "\x01",
+                decimal_point=self.heading.plain_mark or "\x01",
                 check_utf8=False,
             ),
         )
@@ -218,7 +214,7 @@ class _Parser:
     def _typed(self, position: int, cells: Any) -> Any:
         if not pa.types.is_string(cells.type):
             return cells
-        if position in self.plain and self.layout.plain_mark == ".":
+        if position in self.plain and self.heading.plain_mark == ".":
             try:
                 return pc.if_else(pc.is_in(cells, pa.array(self.gaps)), None, cells).cast(pa.float64())
             except pa.ArrowInvalid:

@@ -1,59 +1,141 @@
-"""Which of a file's first rows is its header, and what names it gives."""
+"""Which of a file's first rows are its header, and what names they give. No model has a say in that."""
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
-from regreport.engine.names import folded, matches, tidy
+from regreport.engine.names import folded, tidy
 from regreport.reading.cells import Row, cell_kind, filled
-from regreport.reading.numbers import UNITS
-from regreport.reading.raw import Request
-from regreport.results.base import Note
 
-_UNIT = re.compile(rf"|:?-+:?|[(\[].*[)\]]|{UNITS}|[mgsht]|m2|years?|days?|min|units?|count|text", re.IGNORECASE)
-_RULE = re.compile(r"\s*(:?-{3,}:?)?\s*")
-
-
-def find_header(rows: list[Row], request: Request) -> tuple[int | None, int, list[Note]]:
-    """The header's position, if there is one, and that of the first row after it and its units."""
-    skip, hint = request.options.skip_rows, request.hint
-    widths = sorted(filter(None, map(filled, rows[skip or 0 :])))
-    usual = widths[len(widths) * 3 // 4]
-    wide = [i for i, row in enumerate(rows) if 2 * filled(row) > usual and i >= (skip or 0)]
-    kinds = {i: [cell_kind(cell) for cell in rows[i]] for i in wide}
-    tallies = [Counter(k[j] for k in kinds.values() if j < len(k)) for j in range(max(len(rows[i]) for i in wide))]
-    value_columns = [j for j, tally in enumerate(tallies) if tally["value"] and tally["value"] >= tally["word"] - 2]
-
-    def wordy(i: int) -> bool:
-        found = Counter(cell_kind(rows[i][j]) for j in value_columns if j < len(rows[i]))
-        return found["word"] > found["value"]
-
-    top = [i for i in wide[:40] if not _is_comment(rows[i])] or wide
-    # A cell of the data may spell the wanted name too, so a row further down must also look like names.
-    named = [
-        i
-        for i, row in enumerate(rows[: top[-1] + 1])
-        if hint and filled(row) > 1 and (i <= top[0] or wordy(i)) and matches(hint, list(map(tidy, row)))
-    ]
-    if skip is not None:
-        header = next(i for i in range(skip, len(rows)) if filled(rows[i]))
-    elif named:
-        header = max(named, key=lambda i: (i in top, filled(rows[i]) >= usual - 1, -i))
-    else:
-        header = _likeliest(rows, top, [i for i in top if wordy(i)])
-        if _is_data(rows[header], rows[header + 1 :], value_columns):
-            above = rows[header - 1] if header else []
-            if not (above and above[0].startswith("#") and len(_unmarked(above)) == len(rows[header])):
-                return None, header, [Note("warning", "The file has no header, so its columns are called V1, V2, ...")]
-            header -= 1
-    below = header + 1
-    if below < len(rows) - 1 and _is_units(rows[below], rows[below + 1 :], value_columns, request.verbatim):
-        return header, below + 1, [Note("info", f"Row {below + 1} holds units or labels, not data, and went unread.")]
-    return header, below, []
+# What stands under names and is none: units, rules, and the fillers of survey tools.
+_UNIT = re.compile(
+    r"|:?-+:?|[(\[{].*[)\]}]|\S{0,3}[/%‰°^²³$€£¥₩℃㎡]\S{0,4}|[kcmµ]?[mgls][23]?|[ht]|usd|eur|gbp|kwh?|mph|lbs?|ft|pp[mb]"
+    r"|deg ?[cf]?|years?|days?|min|units?|count|text",
+    re.IGNORECASE,
+)
+_FILLER = re.compile(r"(Open-Ended )?Response|:?-{3,}:?|\{.*\}|Unnamed: \d+_level_\d")
+_BOUND = re.compile(r"[<>~≤≥].*|\d+\+|[\d.,]+ ?\w{1,3}")
+_YEAR = re.compile(r"(19|20)\d\d")
+# Up to this many rows of figures, above a gap and another header, are a summary and not the table.
+_PREAMBLE_ROWS = 12
 
 
-def _is_comment(row: Row) -> bool:
-    return row[0].startswith("#") and row[0].strip() != "#"
+class Sample:
+    """A file's first rows, and what each column mostly holds."""
+
+    def __init__(self, rows: list[Row], skip: int) -> None:
+        widths = sorted(filter(None, map(filled, rows[skip:])))
+        self.rows = rows
+        self.wide = [i for i in range(skip, len(rows)) if 2 * filled(rows[i]) > widths[len(widths) * 3 // 4]]
+        self.columns = list(zip_longest(*(rows[i] for i in self.wide), fillvalue=""))
+        self.tallies = [Counter(map(cell_kind, column)) for column in self.columns]
+        values = [tally["value"] + tally["amount"] * (tally["amount"] > 1) for tally in self.tallies]
+        self.value_columns = [j for j, n in enumerate(values) if n and n >= self.tallies[j]["word"] - 2]
+
+    def kinds(self, i: int) -> Counter[str]:
+        """What the row holds in the columns of values."""
+        found = ((j, cell_kind(self.rows[i][j])) for j in self.value_columns if j < len(self.rows[i]))
+        return Counter(k if k != "amount" else "value" if self.tallies[j][k] > 1 else "word" for j, k in found)
+
+    def is_wordy(self, i: int) -> bool:
+        return (kinds := self.kinds(i))["word"] > kinds["value"]
+
+    def is_foreign(self, i: int) -> bool:
+        """Whether the row holds words where the other rows hold values or levels, and none that they hold."""
+        row, kinds = self.rows[i], self.kinds(i)
+        if kinds["value"] or any(_BOUND.fullmatch(row[j].strip()) for j in self.value_columns if j < len(row)):
+            return False
+        others = [self.rows[k] for k in self.wide if k > i and self.rows[k] != row and not self.is_wordy(k)]
+        columns = list(zip_longest(*others, fillvalue=""))
+        seen = {j: set(map(folded, columns[j])) for j, cell in enumerate(row[: len(columns)]) if cell.strip()}
+        words = [j for j in seen if cell_kind(row[j]) == "word"]
+        levels = sum(5 * len(seen[j]) <= len(others) for j in words)
+        recurs = any(folded(row[j]) in seen[j] for j in words)
+        return not recurs and bool(kinds["word"] or levels > (1 if self.value_columns else 2))
+
+
+def header_rows(sample: Sample, skip: int | None, keep_doubtful: bool) -> range:
+    """The rows of the header. If there are none, the range starts where the data do."""
+    rows = sample.rows
+    first = _names_row(sample) if skip is None else next(i for i in range(skip, len(rows)) if filled(rows[i]))
+    if skip is None and _is_data(sample, first):
+        above = rows[first - 1] if first else [""]
+        commented = above and above[0].startswith("#") and len(_unmarked(above)) == len(rows[first])
+        return range(first - bool(commented), first)
+    end = first + 1
+    while end < min(len(rows) - 1, first + 5) and _continues_header(sample, end, keep_doubtful):
+        end += 1
+    while skip is None and first and not _is_whole(rows[first]) and _may_span(rows[first - 1], rows[first]):
+        first -= 1
+    return range(first, end)
+
+
+def _names_row(sample: Sample) -> int:
+    rows = sample.rows
+    top = [i for i in sample.wide if not rows[i][0].startswith("#") or rows[i][0].strip() == "#"] or sample.wide
+    data = [i for i in top if (kinds := sample.kinds(i))["value"] and not kinds["word"]]
+    # Words further down belong to the data, or to a second table.
+    end = data[min(_PREAMBLE_ROWS, len(data) // 2)] if data else top[0] + 1
+    wordy = [i for i in top if i < end and sample.is_wordy(i)]
+    wordy = [i for i in wordy if i == wordy[0] or (sample.is_foreign(i) and rows[i] != rows[wordy[0]])]
+    if not (wordy := [i for i in wordy if not _is_units(rows[i])] or wordy):
+        return top[0]
+    after_gap = [i for i in wordy if i > top[0] and not filled(rows[i - 1])]
+    first = after_gap[-1] if after_gap else wordy[0]
+    if not after_gap and filled(rows[top[0]]) >= filled(rows[first]) > 2 and not sample.is_wordy(top[0]):
+        return top[0]
+    run = [i for i in wordy if first <= i < next(k for k in [*data, len(rows)] if k > first)]
+    # Names come before their labels, but after pairs such as "Station,Oslo".
+    return max(run, key=lambda i: (filled(rows[i]), i if filled(rows[i]) < 3 and _is_terse(rows[i]) else -i))
+
+
+def _is_data(sample: Sample, i: int) -> bool:
+    """Rising years and a count from 0 or 1 are common as names."""
+    row, body = sample.rows[i], sample.rows[i + 1 :]
+    if not sample.value_columns:
+        return 20 * body.count(row) > len(body)
+    cells = [row[j].strip() for j in sample.value_columns if j < len(row)]
+    years = all(map(_YEAR.fullmatch, cells)) and all(0 < abs(int(a) - int(b)) <= 10 for a, b in pairwise(cells))
+    counting = len(cells) > 2 and any(cells == [str(n + k) for k in range(len(cells))] for n in (0, 1))
+    return not (years or counting or sample.kinds(i)["word"])
+
+
+def _continues_header(sample: Sample, i: int, keep_doubtful: bool) -> bool:
+    above, row = sample.rows[i - 1], sample.rows[i]
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if not cells or row[0].startswith("#"):
+        return False
+    if any(map(_FILLER.fullmatch, cells)) and not sample.kinds(i)["value"] and row not in sample.rows[i + 1 :]:
+        return all(map(_FILLER.fullmatch, cells)) or sample.is_foreign(i)
+    if not _is_whole(above) and len(row) == len(above) and _has_only_years(row) and sample.kinds(i)["value"] > 1:
+        return True
+    if not sample.is_foreign(i) or (len(cells) == 1 and len(row) < len(above)):
+        return False
+    # A row that is to be predicted may hold anything, so there only what is plainly a header counts.
+    return not keep_doubtful or _is_units(row) or not _is_whole(above) or not _is_terse(row)
+
+
+def _is_whole(row: Row) -> bool:
+    """Whether it tells every column from the others. Row names have no name."""
+    cells = "\0".join(map(tidy, row)).strip("\0").split("\0")
+    return all(cells) and len(set(cells)) == len(cells) and filled(row[:2] + row[-1:]) == len(row[:2]) + 1
+
+
+def _may_span(above: Row, row: Row) -> bool:
+    titled = not filled(above[1:]) or above[0].rstrip().endswith(":") or above[0].startswith("#")
+    return len(above) == len(row) and not titled and _has_only_years(above)
+
+
+def _has_only_years(row: Row) -> bool:
+    return all(cell_kind(cell) != "value" or _YEAR.fullmatch(cell.strip()) for cell in row)
+
+
+def _is_units(row: Row) -> bool:
+    return all(_UNIT.fullmatch(cell.strip()) for cell in row)
+
+
+def _is_terse(row: Row) -> bool:
+    return sum(len(cell.split()) for cell in row) < 2.5 * filled(row)
 
 
 def _unmarked(row: Row) -> Row:
@@ -61,42 +143,27 @@ def _unmarked(row: Row) -> Row:
     return row[1:] if row[0] == "#" else [re.sub(r"^# (?!of )", "", row[0]), *row[1:]]
 
 
-def _likeliest(rows: list[Row], top: list[int], wordy: list[int]) -> int:
-    # Words further down belong to the data, or to a second table.
-    candidates = [i for i in wordy if top.index(i) < 12 and (i == top[0] or top.index(i) < len(top) / 2)]
-    if not candidates:
-        return top[0]
-    after_gap = [i for i in candidates if i > top[0] and not filled(rows[i - 1])]
-    first = after_gap[0] if after_gap else candidates[0]
-    if not after_gap and first > top[0] and filled(rows[top[0]]) >= filled(rows[first]) > 2 and top[0] not in wordy:
-        return top[0]
-    run = [i for n, i in enumerate(i for i in candidates if i >= first) if i == first + n]
-    names = [i for i in run if not all(_UNIT.fullmatch(cell.strip()) for cell in rows[i])] or run
-    return max(names, key=lambda i: (len({cell for cell in rows[i] if cell.strip()}), -i))
-
-
-def _is_data(row: Row, body: list[Row], value_columns: list[int]) -> bool:
-    """Whether the first row is data, not names. Rising years and a count from 0 or 1 are common as names."""
-    if not value_columns:
-        return 20 * body.count(row) > len(body)
-    cells = [row[j].strip() for j in value_columns if j < len(row)]
-    years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
-    years = years and all(0 < abs(int(a) - int(b)) <= 10 for a, b in pairwise(cells))
-    counting = len(cells) > 2 and any(cells == [str(n + i) for i in range(len(cells))] for n in (0, 1))
-    return not years and not counting and all(cell_kind(cell) != "word" for cell in cells)
-
-
-def _is_units(row: Row, body: list[Row], value_columns: list[int], keep_doubtful: bool) -> bool:
-    if filled(row) and all(map(_RULE.fullmatch, row)):
-        return True
-    cells = [row[j].strip() for j in value_columns if j < len(row)]
-    kinds = set(map(cell_kind, cells))
-    if "value" in kinds or "word" not in kinds or any(re.match(r"[<>~≤≥]|\d+\+", cell) for cell in cells):
-        return False
-    if keep_doubtful:
-        return all(map(_UNIT.fullmatch, cells))
-    seen = {(j, folded(cell)) for other in body for j, cell in enumerate(other)}
-    return not any((j, folded(cell)) in seen for j, cell in enumerate(row) if cell_kind(cell) == "word")
+def names_and_labels(block: list[Row]) -> tuple[Row, Row]:
+    """The row that best tells the columns apart names them. Where it does not, the other rows join in."""
+    if len(block) < 2:
+        return block[0], []
+    block = [row for row in block if not _is_units(row)] or block[:1]
+    columns = [
+        ["" if i and _FILLER.fullmatch(cell.strip()) else tidy(cell) for i, cell in enumerate(column)]
+        for column in zip_longest(*block, fillvalue="")
+    ]
+    if whole := [row for row in block if _is_whole(row) and filled(row) == sum(map(any, columns))]:
+        names = next(filter(_is_terse, whole), whole[0]) if _is_terse(whole[-1]) and len(whole) == 2 else whole[0]
+        if names is block[0] or len(whole) > 1:
+            return names, next((row for row in block if row is not names and not _is_terse(row)), [])
+    for left, column in pairwise(columns):
+        # An empty cell above a name is the rest of a merged one to its left.
+        for i in range(len(block) - 1):
+            if not column[i] and any(column[i + 1 :]) and any(left[i + 1 :]) and column[:i] == left[:i]:
+                column[i] = left[i]
+    paths = [list(dict.fromkeys(filter(None, column))) or [""] for column in columns]
+    lowest, labels = Counter(path[-1] for path in paths), [" ".join(path) for path in paths]
+    return [path[-1] if lowest[path[-1]] == 1 else " ".join(path) for path in paths], labels
 
 
 def header_cells(header: Row | None, body: list[Row], as_r_writes: bool) -> tuple[tuple[str, ...], int]:
@@ -118,4 +185,4 @@ def _has_row_names(body: list[Row]) -> bool:
     names = [row[0] for row in body]
     if not all(row[-1].strip() for row in body) or len(set(names)) < len(names):
         return False
-    return all(name.isdecimal() or cell_kind(name) == "word" for name in names)
+    return all(name.isdecimal() or cell_kind(name) in ("word", "amount") for name in names)

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from regreport.errors import InputError
 from regreport.reading import numbers
 from regreport.reading.cells import NINES, Row, cell_kind, filled
-from regreport.reading.header import find_header, header_cells
+from regreport.reading.header import Sample, header_cells, header_rows, names_and_labels
 from regreport.reading.numbers import Mark
-from regreport.reading.raw import Request, check_width
+from regreport.reading.raw import Heading, Request, check_width, unique_names
+from regreport.reading.sections import Sections
 from regreport.reading.text import csv_rows, not_text
 from regreport.results.base import Note
 from regreport.wording import count, quoted
@@ -21,26 +22,26 @@ _SAMPLE_LINES, _SAMPLE_CELLS = 200, 8_000
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_QUOTED = r'"(?:[^"]|"")*+"'
+_CLOSED = re.compile(rf'(?:{_QUOTED}(?=[,;|\s]|$)|[^"\r\n])*+(?:[\r\n]|$)')
 _PLAIN = {mark: re.compile(rf" *[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][-+]?\d+)? *") for mark in numbers.MARKS}
 
 
 @dataclass(frozen=True)
 class Layout:
+    heading: Heading
     separator: str
     padded: bool
-    header: tuple[str, ...]
-    header_row: int | None
+    # A quote inside quotes is written \", as by R's write.table.
+    escaped: bool
     # Rows may be wider than the header, if the cells beyond it are empty.
     width: int
-    rows_above: int
     bytes_above: int
-    marks: frozenset[Mark]
-    plain_mark: Mark | None
     plain_columns: frozenset[int]
-    notes: tuple[Note, ...]
+    sections: Sections
 
 
-def find_layout(head: bytes, name: str, request: Request) -> Layout:
+def find_layout(head: bytes, name: str, request: Request, from_cells: bool) -> Layout:
     if head[:4096].count(0) > len(head[:4096]) // 3 + 1 or head.startswith((b"PK\x03\x04", b"PAR1")):
         raise not_text(name)
     skip = request.options.skip_rows
@@ -48,10 +49,19 @@ def find_layout(head: bytes, name: str, request: Request) -> Layout:
     text = [line.decode(errors="replace") for line in lines]
     if not head.strip() and len(head) < HEAD_BYTES:
         raise InputError(f"{quoted(name)} is empty: it has no header and no rows.")
+    escaped = b"\\" in head and any(map(_is_escaped, head.splitlines()))
+    text = [line.replace('\\"', '""') for line in text] if escaped else text
+    for i in range(min(skip or 0, len(text))):
+        # A stray quote in a title must not swallow the table.
+        if text[i].count('"') % 2 and not _CLOSED.match("".join(text[i : i + 20])):
+            text[i] = text[i].replace('"', "")
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', text[0], re.IGNORECASE)
     if declared and not skip:
         text[0] = "\n"
     separator = _given_separator(request.options.sep or (declared[1] if declared else None))
+    # Where runs of spaces align the numbers, a tab is one more space.
+    if separator == " " or (not separator and re.search(r"(?m)^ *[-\d.]+ {2,}[-\d.]+ ", "".join(text[-5:]))):
+        text = [line.replace("\t", " ") for line in text]
     separator = separator or max(_SEPARATORS, key=lambda sep: _separator_score(_records(text[skip or 0 :], sep)[0]))
     separator = separator if request.options.sep or any(separator in line for line in text) else ","
     rows, ends = _records(text, separator, skip or 0)
@@ -64,35 +74,40 @@ def find_layout(head: bytes, name: str, request: Request) -> Layout:
         raise InputError(f"{quoted(name)} has no rows{f' below row {skip}' if skip else ''}.")
     check_width(max(map(len, rows)))
 
-    header_at, body_at, notes = find_header(rows, request)
-    body = [row for row in rows[body_at:] if filled(row)]
-    as_r_writes = separator in " \t" or all(line.startswith('"') for line in text[ends[body_at - 1] :][:5])
-    header, width = header_cells(None if header_at is None else rows[header_at], body, as_r_writes)
-    if header_at is not None and len(header) > len(rows[header_at]):
-        notes.append(Note("info", "The header is one name short, so the first column is read as R's row names."))
+    block = header_rows(Sample(rows, skip or 0), skip, request.verbatim)
+    first_line, body_line = (ends[i - 1] if i else 0 for i in (block.start, block.stop))
+    sections = Sections.of(separator, lines[first_line:body_line], rows[: block.stop], rows[block.stop :])
+    second = None if request.verbatim else sections.second_table(b"".join(lines[body_line:]))
+    last_line = body_line + len(b"".join(lines[body_line:])[:second].splitlines())
+    body = [row for row, end in zip(rows, ends, strict=True) if body_line < end <= last_line and filled(row)]
+    names, labels = names_and_labels(rows[block.start : block.stop]) if block else (None, [])
+    as_r_writes = separator in " \t" or all(line.startswith('"') for line in text[body_line:][:5])
+    header, width = header_cells(names, body, as_r_writes)
     if width == 1 and header[0].count(",") and all(row[0].count(",") == header[0].count(",") for row in body[:5]):
         raise InputError(f"Each row of {quoted(name)} is one cell inside quotes. Remove the quotes around the rows.")
-    marks, plain_mark, plain_columns = _number_format(body, width, separator, request.options.decimal)
+    marks, plain_mark, plain_columns = _number_format(body, width, separator, request.options.decimal, from_cells)
     # A spreadsheet obeys a sep= line and does not show it.
     hidden = 1 if declared else 0
-    if header_at and any(map(filled, rows[:header_at])) and skip is None:
-        text_rows = count(sum(bool(filled(row)) for row in rows[:header_at]), "line")
-        notes.insert(
-            0, Note("info", f"The header is on row {header_at + 1 - hidden}; {text_rows} above it went unread.")
-        )
-    return Layout(
-        separator,
-        separator == " " or any(f'{separator} "' in line for line in text),
-        header,
-        None if header_at is None else header_at + 1 - hidden,
-        width,
-        body_at - hidden,
-        sum(map(len, lines[: ends[body_at - 1]])) if body_at else 0,
-        marks,
-        plain_mark,
-        plain_columns,
-        tuple(notes),
-    )
+    top, bottom, above = block.start + 1 - hidden, block.stop - hidden, sum(map(bool, map(filled, rows[: block.start])))
+    notes = [] if block else [Note("warning", "The file has no header, so its columns are called V1, V2, ...")]
+    if block and above and skip is None:
+        notes.append(Note("info", f"The header is on row {top}; {count(above, 'line')} above it went unread."))
+    if len(block) > 1:
+        notes.append(Note("info", f"Rows {top} to {bottom} hold names, units or labels, and are read as the header."))
+    if names and len(header) > len(names):
+        notes.append(Note("info", "The header is one name short, so the first column is read as R's row names."))
+    bare = re.sub(rf"{_QUOTED}|NA\b|NaN|Inf|TRUE|FALSE|\de", "", "".join(text[first_line:last_line]))
+    unique = unique_names(header, request.spellings)
+    heading = Heading(header, unique, bottom, top if block else None, separator, marks, plain_mark, notes=tuple(notes))
+    bare_na = bool(block) and not re.search(r"[^\W\d]", bare) and b'"NA"' not in head
+    heading = replace(heading, labels=dict(zip(unique, labels, strict=False)), bare_na=bare_na)
+    padded = separator == " " or any(f'{separator} "' in line for line in text)
+    return Layout(heading, separator, padded, escaped, width, sum(map(len, lines[:body_line])), plain_columns, sections)
+
+
+def _is_escaped(line: bytes) -> bool:
+    text = line.decode(errors="replace") if b'\\"' in line else ""
+    return not _CLOSED.match(text) and bool(_CLOSED.match(text.replace('\\"', '""')))
 
 
 def _given_separator(given: str | None) -> str | None:
@@ -132,18 +147,25 @@ def _separator_score(rows: list[Row]) -> float:
 
 
 def _number_format(
-    body: list[Row], width: int, separator: str, given: Mark | None
+    body: list[Row], width: int, separator: str, given: Mark | None, from_cells: bool
 ) -> tuple[frozenset[Mark], Mark | None, frozenset[int]]:
     """The decimal marks that the sample proves, and the mark and columns with which pyarrow can parse it directly."""
     body = [row for row in body if len(row) == width and 2 * filled(row) > width] or body
     columns = [Counter(row[j].translate(NINES) for row in body if j < len(row)) for j in range(width)]
-    numeric = [c for c in columns if 2 * sum(n for shape, n in c.items() if numbers.number_form(shape)) > c.total()]
+    numeric = [
+        c
+        for c in columns
+        if 2 * sum(n for shape, n in c.items() if cell_kind(shape) in ("value", "amount")) > c.total()
+    ]
     marks = frozenset(found.most_common(1)[0][0] for column in numeric if (found := numbers.evidence(column)))
     mark = given or (next(iter(marks)) if len(marks) == 1 else "." if separator == "," and not marks else None)
     plain = _PLAIN[mark] if mark else re.compile(r" *[-+]?\d+ *")
 
     def is_plain(column: Counter[str]) -> bool:
         shapes = [shape for shape in column if shape not in numbers.PLAIN_GAPS]
+        # A sheet's own numbers are never ambiguous, so 1.721 there is text that has to be judged.
+        if from_cells and any((form := numbers.number_form(shape)) and form.ambiguous for shape in shapes):
+            return False
         return bool(shapes) and all(plain.fullmatch(shape) and not numbers.is_code(shape) for shape in shapes)
 
     return marks, mark, frozenset(j for j, column in enumerate(columns) if is_plain(column))

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from regreport.engine.names import tidy
@@ -24,8 +24,10 @@ class Levels:
     notes: tuple[Note, ...]
 
 
-def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = False, fewest: int = 1) -> Levels:
-    """Merge spellings that differ in padding, Unicode form, case or a closing full stop, and sort as R does.
+def find_levels(
+    column: str, spellings: Mapping[str, int], keep_case: bool, fewest: int, order: Sequence[str]
+) -> Levels:
+    """Merge spellings that differ in padding, Unicode form, case or a closing stop. Sort by `order`, or as R does.
 
     The notes quote only spellings that have at least the `fewest` rows.
     """
@@ -41,7 +43,8 @@ def find_levels(column: str, spellings: Mapping[str, int], keep_case: bool = Fal
         keys[spelling] = key if case_matters or keep_case else key.casefold()
         groups[keys[spelling]][text] += spellings[spelling]
     names = {key: min(group, key=lambda text: (-group[text], text.swapcase())) for key, group in groups.items()}
-    ordered = sorted(groups, key=lambda key: _sort_key(names[key]))
+    places = {keys[spelling]: place for place, spelling in enumerate(order) if spelling in keys}
+    ordered = sorted(groups, key=lambda key: (places.get(key, len(order)), _sort_key(names[key])))
     position = {key: code for code, key in enumerate(ordered)}
     counts = {names[key]: groups[key].total() for key in ordered}
     merged = [

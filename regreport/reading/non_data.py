@@ -14,7 +14,7 @@ from regreport.reading.raw import Oddity
 _LONGEST_FOOTER = 30
 
 
-def non_data_rows(cells: Sequence[Any], header: Sequence[str], last: bool, verbatim: bool) -> dict[Oddity, Array]:
+def non_data_rows(cells: Sequence[Any], last: bool, verbatim: bool) -> dict[Oddity, Array]:
     if not last and any(pa.types.is_floating(column.type) and not column.null_count for column in cells):
         return {}
     filled = filled_cells(cells)
@@ -22,9 +22,8 @@ def non_data_rows(cells: Sequence[Any], header: Sequence[str], last: bool, verba
     if verbatim:
         # A row with no inputs still gets its line of output, unless it only trails the table.
         end = np.flatnonzero(filled).max(initial=-1) if last else len(filled)
-        return {"empty": empty[empty > end], "header": _repeated_headers(cells, header)}
-    found: dict[Oddity, Array] = {"empty": empty, "header": _repeated_headers(cells, header)}
-    return found | ({"text": _footnotes(cells, filled)} if last else {})
+        return {"empty": empty[empty > end]}
+    return {"empty": empty, "text": _footnotes(cells, filled) if last else empty[:0]}
 
 
 def filled_cells(cells: Sequence[Any]) -> Array:
@@ -44,23 +43,16 @@ def _each(column: Any, test: Any) -> Array:
     return result[column.indices.to_numpy()] if encoded else result
 
 
-def _repeated_headers(cells: Sequence[Any], header: Sequence[str]) -> Array:
-    same = np.full(len(cells[0]), not any(pa.types.is_floating(column.type) for column in cells))
-    for column, name in zip(cells, header, strict=True):
-        if same.any():
-            same &= _each(column, lambda text, name=name: pc.equal(pc.utf8_trim(text, " \ufeff"), name.strip()))
-    return np.flatnonzero(same)
-
-
-def reordered_headers(cells: Sequence[Any], header: Sequence[str]) -> Array:
-    """Rows that hold the header's names in another order, as when unlike files were joined."""
+def repeated_headers(cells: Sequence[Any], header: Sequence[str]) -> tuple[list[int], list[int]]:
+    """Rows that hold the header's names, and those that hold them in another order, as when unlike files are joined."""
     names = [name.strip() for name in header]
     alike = np.full(len(cells[0]), not any(pa.types.is_floating(column.type) for column in cells))
     for column in cells:
         if alike.any():
-            alike &= _each(column, lambda text: pc.is_in(pc.utf8_trim_whitespace(text), pa.array(names)))
-    rows = ((row, [column[row].as_py().strip() for column in cells]) for row in np.flatnonzero(alike)[:100].tolist())
-    return np.array([row for row, found in rows if found != names and sorted(found) == sorted(names)], int)
+            alike &= _each(column, lambda text: pc.is_in(pc.utf8_trim(text, " \t\ufeff"), pa.array(names)))
+    rows = {row: [c[row].as_py().strip(" \t\ufeff") for c in cells] for row in np.flatnonzero(alike).tolist()}
+    rows = {row: found for row, found in rows.items() if sorted(found) == sorted(names)}
+    return [row for row in rows if rows[row] == names], [row for row in rows if rows[row] != names]
 
 
 def _footnotes(cells: Sequence[Any], filled: Array) -> Array:

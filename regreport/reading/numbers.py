@@ -24,12 +24,26 @@ _CURRENCY = (
     r"(?:US|AU?|CA?|NZ|HK|S|R|MX|NT)?\$|[€£¥₩₹₽₺₪₫฿₱₦₴¢￦￥]|USD|EUR|GBP|JPY|KRW|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL"
     r"|kr\.?|zł|Kč|Rs\.?|원|円|元"
 )
-UNITS = rf"{_CURRENCY}|%|‰|°[CF]?|℃|[kmµ]g|[kcmµ]m[²³]?|m[²³]|ml|kWh?|mph|km/h|kmpl|lbs?|ft|sqft|bhp|cc|㎡"
+# Words or signs. Digits stand only in a power or after a slash, as in m2 and l/100km.
+_LETTER = rf"[^{_MINUS}+<>=~≤≥.,:;'’\"?!#&@|_(){{}}\[\]0-9\\{SPACE[1:-1]}]"
+_WORD = rf"{_LETTER}+(?:[.-]{_LETTER}+)*\.?"
+_SUFFIX = rf"{_WORD}(?: {_WORD}){{0,2}}(?:-?[0-9]|/[0-9]+{_WORD})?|[(\[][a-z0-9]{{1,2}}[)\]]"
+# Such as 1:24:00, "2 days 01:24:00", "1h 24m" and PT1H24M.
+_CLOCK = (
+    r"(?:(?P<days>-?[0-9]+) days?,? \+?)?(?:(?P<hours>[0-9]+):)?(?P<minutes>[0-9]+):(?P<seconds>[0-9]{2}(?:\.[0-9]+)?)"
+    r"|(?:PT?)?(?:(?P<d>[0-9]+) ?d(?:ays?)?[ T]?)?(?:(?P<h>[0-9]+) ?h(?:ou)?r?s? ?)?"
+    r"(?:(?P<m>[0-9]+) ?m(?:in(?:ute)?s?)? ?)?(?:(?P<s>[0-9]+(?:\.[0-9]+)?) ?s(?:ec(?:ond)?s?)?)?"
+)
+_CLOCK_SECONDS = {"days": 86400, "d": 86400, "hours": 3600, "h": 3600, "minutes": 60, "m": 60, "seconds": 1, "s": 1}
+# 1st, 9am and "3 or more" are labels.
+_NO_UNIT = re.compile(
+    r"(st|nd|rd|th)( .*)?|[ap]\.?m\.?| ?(or|and|to|of|[ap]m)\b.*|[a-z]+[0-9]{2}|[^m^]\d", re.IGNORECASE
+)
 
 PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+|,0+)?")
 GAP = re.compile(
     rf"{_PAD}(?:n\.?/?a\.?|<na>|-?nan|nat|null|\(null\)|nil|none|missing|n\.?/?d\.?|\\n|\?+|\.+|…|[-–—_]+|\*+"
-    rf"|:|\.[a-z]|#(?:n/[ad]|na|nv|div/0!|[a-z]+[!?]|#*))?{_PAD}",
+    rf"|: ?[a-z]{{0,2}}|\[[a-z]\]|\.[a-z]|#(?:n/[ad]|na|nv|div/0!|[a-z]+[!?]|#*))?{_PAD}",
     re.IGNORECASE,
 )
 # The commonest gap marks, which pyarrow can pass over without leaving its fast path.
@@ -38,7 +52,7 @@ NUMBER = re.compile(
     rf"{_PAD}'?(?P<before>[{_MINUS}+(]?{_PAD}(?P<currency>{_CURRENCY})?{_PAD}[{_MINUS}+(]?){_PAD}"
     rf"(?:(?P<digits>[0-9](?:[0-9.,{_GROUPING}]*[0-9])?\.?|[.,][0-9]+)(?P<power>e[-+]?[0-9]+)?"
     rf"|(?P<infinite>inf(?:inity)?|∞)|(?P<dash>[{_MINUS}]))"
-    rf"{_PAD}(?P<after>\)?{_PAD}(?P<unit>{UNITS})?{_PAD}[{_MINUS})]?){_PAD}",
+    rf"{_PAD}(?P<close>\)?){_PAD}(?P<suffix>{_SUFFIX})?{_PAD}(?P<after>[{_MINUS})]?){_PAD}|{_PAD}(?:{_CLOCK}){_PAD}",
     re.IGNORECASE,
 )
 _DIGITS = {
@@ -59,8 +73,15 @@ class NumberForm:
     has_mark: bool
     span: tuple[int, int]
     sign: int
-    unit: str | None
+    currency: str = ""
+    suffix: str = ""
     constant: float | None = None
+    # For a duration, where each field stands and how many seconds it counts.
+    clock: tuple[tuple[tuple[int, int], int], ...] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        return self.constant is None and not (self.clock or any(map(str.isalpha, self.suffix)))
 
     @property
     def evidence(self) -> Mark | None:
@@ -77,22 +98,29 @@ def number_form(text: str) -> NumberForm | None:
     match = NUMBER.fullmatch(text) if len(text) < 100 else None
     if not match:
         return None
-    signs = re.sub(f"[^{_MINUS}+()]", "", match["before"] + match["after"])
+    if match["before"] is None:
+        clock = tuple((match.span(name), seconds) for name, seconds in _CLOCK_SECONDS.items() if match[name])
+        return NumberForm(MARKS, False, (0, 0), 1, suffix="seconds", clock=clock) if clock else None
+    signs = re.sub(f"[^{_MINUS}+()]", "", match["before"] + match["close"] + match["after"])
     if len(signs) > 1 if "(" not in signs and ")" not in signs else signs != "()":
         return None
-    sign, unit = -1 if signs.strip("+") else 1, match["currency"] or match["unit"]
+    sign, currency, suffix = -1 if signs.strip("+") else 1, match["currency"] or "", match["suffix"] or ""
+    if not currency and re.fullmatch(_CURRENCY, suffix, re.IGNORECASE):
+        currency, suffix = suffix, ""
     if match["dash"]:
         # Accounting formats show zero as a dash beside the currency, or with this padding. Any other is a gap.
-        zero = not signs and (unit or text in (" -   ", "-   "))
-        return NumberForm(MARKS, False, (0, 0), 1, unit, 0.0) if zero else None
+        zero = not signs and suffix in ("", "%") and (currency or suffix or text in (" -   ", "-   "))
+        return NumberForm(MARKS, False, (0, 0), 1, currency, suffix, 0.0) if zero else None
     if match["infinite"]:
-        return NumberForm(MARKS, False, (0, 0), sign, unit, np.inf)
+        return None if suffix else NumberForm(MARKS, False, (0, 0), sign, currency, constant=np.inf)
+    if suffix and _NO_UNIT.fullmatch(text[match.end("digits") :].rstrip()):
+        return None
     digits = match["digits"]
     marks = tuple(mark for mark in MARKS if _DIGITS[mark].fullmatch(digits))
     if match["power"] and len(marks) == 2:
         marks = tuple(mark for mark in MARKS if mark in digits) or marks
     span = match.start("digits"), match.end("power" if match["power"] else "digits")
-    return NumberForm(marks, "." in digits or "," in digits, span, sign, unit) if marks else None
+    return NumberForm(marks, "." in digits or "," in digits, span, sign, currency, suffix) if marks else None
 
 
 def is_code(text: str) -> bool:
@@ -109,12 +137,16 @@ def evidence(shapes: Mapping[str, int]) -> Counter[Mark]:
     return found
 
 
-def parse_numbers(shapes: Shapes, mark: Mark) -> Array:
-    """Each cell's value, or NaN where it is no number under this decimal mark."""
+def parse_numbers(shapes: Shapes, mark: Mark, factors: Mapping[str, float]) -> Array:
+    """Each cell's value, or NaN where it is no number under this decimal mark or its shape has no factor."""
     values = np.full(len(shapes.index), np.nan)
     for shape, where, cells in shapes.groups(NUMBER):
         form = number_form(shape)
-        if form is None or mark not in form.marks:
+        if form is None or mark not in form.marks or shape not in factors:
+            continue
+        if form.clock:
+            fields = (pc.utf8_slice_codeunits(cells, *span).cast(pa.float64()).to_numpy() for span, _ in form.clock)
+            values[where] = factors[shape] * np.dot([seconds for _, seconds in form.clock], list(fields))
             continue
         if form.constant is not None:
             values[where] = form.sign * form.constant
@@ -125,14 +157,14 @@ def parse_numbers(shapes: Shapes, mark: Mark) -> Array:
             cells = pc.replace_substring(cells, grouping, "")
         if mark == "," and "," in shape:
             cells = pc.replace_substring(cells, ",", ".")
-        values[where] = form.sign * cells.cast(pa.float64()).to_numpy()
+        values[where] = form.sign * factors[shape] * cells.cast(pa.float64()).to_numpy()
     return values
 
 
 def plain_text(cell: str, mark: Mark) -> str:
     """A number's digits with no grouping, unit or empty fraction. They pass through no float, so 3.10 is not 3.1."""
     form = number_form(cell)
-    if not form or form.constant is not None or mark not in form.marks or is_code(cell):
+    if not form or not form.is_plain or mark not in form.marks or is_code(cell):
         return cell
     digits = re.sub(f"[{'.,'.replace(mark, '')}{_GROUPING}]", "", cell[slice(*form.span)]).replace(mark, ".")
     return "-" * (form.sign < 0) + re.sub(r"^0*(?=[0-9])|\.0*$", "", "0" + digits)

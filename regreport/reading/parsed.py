@@ -14,8 +14,7 @@ from regreport.engine.summaries import Examples, total
 from regreport.engine.table import FILE_SHIFT, Origin
 from regreport.errors import InputError
 from regreport.reading.containers import chunks_of
-from regreport.reading.delimited import na_values
-from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request
+from regreport.reading.raw import Chunk, Oddity, RawBlock, Request
 from regreport.reading.sources import Source
 from regreport.reading.survey import Survey, survey_column
 from regreport.reading.totals import EDGE_ROWS
@@ -32,6 +31,7 @@ _ODDITIES: dict[Oddity, Note] = {
     "total": Note("info", "Left out as totals or statistics of the other rows: {rows}."),
     "short": Note("warning", "Fewer cells than the header has, so the last ones are read as missing: {rows}."),
     "cut": Note("warning", "The file stops in the middle of {rows}, which was skipped. Is the file whole?"),
+    "second": Note("warning", "Only the first table is read, to {rows}. For the one below it, give --skip-rows."),
 }
 
 
@@ -67,14 +67,13 @@ def _surveyed(parse: Callable[[], Chunk], request: Request, wanted: Wanted | Non
     block = chunk.block
     if wanted and block.key == (0, 0) and len(block.positions):
         # A misspelt name is refused now, not once the whole file has been read.
-        wanted(header_of(chunk.heading, chunk.heading.names))
+        wanted(header_of(chunk, chunk.heading.names))
     if totals := request.totals.get(block.key):
         kept = np.flatnonzero(~np.isin(block.positions, totals))
         block = RawBlock(block.key, block.positions[kept], {name: c.take(kept) for name, c in block.columns.items()})
         chunk = replace(chunk, oddities={**chunk.oddities, "total": np.array(totals)})
     clusters = names.matches(request.options.cluster or "", chunk.heading.names)
-    na = na_values(request)
-    surveys = {name: survey_column(column, na, name in clusters) for name, column in block.columns.items()}
+    surveys = {name: survey_column(c, request.na(name), name in clusters) for name, c in block.columns.items()}
     bare = replace(chunk, block=RawBlock(block.key, np.zeros(0), {}))
     return block, Parsed(block.key, len(block.positions), bare, surveys)
 
@@ -102,8 +101,16 @@ def placed(parsed: Sequence[Parsed], origin: Origin) -> tuple[dict[tuple[int, in
         }
         places[item.key] = Place(index, row, order, tuple(sorted(edges)))
         row, order = row + item.chunk.records, order + item.rows
+        odd["second"] += Examples(1, (row - 1,)) if item.chunk.ends else Examples()
+    for part in first:
+        chunks = [item for item in parsed if item.key[0] == part]
+        if sum(len(item.chunk.oddities.get("short", ())) for item in chunks) == sum(item.rows for item in chunks):
+            raise InputError(
+                f"The header of {quoted(origin.files[part])} has {len(chunks[0].chunk.heading.names)} cells, more than "
+                "any row, so the names may stand above the wrong columns. A name that holds the separator needs quotes."
+            )
     # Long runs of empty rows have no positions, so the empty rows are counted as those that are nothing else.
-    skipped = sum(found.count for oddity, found in odd.items() if oddity not in ("empty", "short"))
+    skipped = sum(found.count for oddity, found in odd.items() if oddity not in ("empty", "short", "second"))
     odd["empty"] = Examples(sum(item.chunk.records for item in parsed) - order - skipped, odd["empty"].first)
     notes = [
         Note(note.level, note.text.format(rows=origin.rows_text(odd[oddity])))
@@ -117,7 +124,7 @@ def column_surveys(parsed: Sequence[Parsed], origin: Origin) -> dict[str, Survey
     """Each column's survey over all files, less the columns that have neither a name nor a value."""
     surveys: dict[str, Survey] = total(item.surveys for item in parsed)
     headings = {item.key[0]: item.chunk.heading for item in parsed}
-    blank = {name for heading in headings.values() for name in unnamed(heading)}
+    blank = {name for heading in headings.values() for name in heading.unnamed}
     blank = {name for name in blank if not (surveys[name].floats or surveys[name].words or surveys[name].times)}
     reference, *others = headings
     for part in others:
@@ -136,13 +143,13 @@ def respellings(parsed: Sequence[Parsed]) -> dict[str, str]:
     return {name: found[0] for name in others if len(found := names.matches(name, first)) == 1}
 
 
-def unnamed(heading: Heading) -> set[str]:
-    return {name for name, cell in zip(heading.names, heading.cells, strict=True) if not names.tidy(cell)}
-
-
-def header_of(heading: Heading, kept: Sequence[str]) -> Header:
-    renamed = defaultdict(list)
+def header_of(chunk: Chunk, kept: Sequence[str]) -> Header:
+    heading, renamed, advice = chunk.heading, defaultdict(list), ""
+    if chunk.encoding and not chunk.encoding.startswith("utf"):
+        advice += f" The file was read as {chunk.encoding}; if its names look wrong, give --encoding."
+    if heading.separator and (heading.header_row, heading.rows_above) != (1, 1):
+        advice += " If the names are on another row, give --skip-rows."
     for name, cell in zip(heading.names, map(names.tidy, heading.cells), strict=True):
         if cell and cell != name:
             renamed[cell].append(name)
-    return Header(tuple(kept), heading.cells, {cell: tuple(given) for cell, given in renamed.items()})
+    return Header(tuple(kept), heading.cells, {cell: tuple(given) for cell, given in renamed.items()}, advice)

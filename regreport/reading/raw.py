@@ -1,12 +1,13 @@
 """What every kind of file is first turned into: blocks of float, time or text columns."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from regreport import limits
-from regreport.engine.names import tidy
+from regreport.engine.names import level_matches, matches, tidy
 from regreport.engine.summaries import Array
 from regreport.errors import InputError
 from regreport.options import Options
@@ -14,7 +15,7 @@ from regreport.reading.numbers import Mark
 from regreport.results.base import Note
 from regreport.results.model import Input
 
-Oddity = Literal["empty", "text", "header", "short", "cut", "total"]
+Oddity = Literal["empty", "text", "header", "short", "cut", "total", "second"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Request:
     """How a table is to be read."""
 
     options: Options
-    # A name that the header is known to hold.
+    # The target, or another name that the table is known to hold.
     hint: str | None = None
     # Words for the columns whose levels are needed, whatever else those columns serve as.
     levelled: tuple[str, ...] = ()
@@ -38,6 +39,30 @@ class Request:
     spellings: Mapping[str, str] = field(default_factory=dict)
     # The positions of each block's total rows.
     totals: Mapping[tuple[int, int], Sequence[int]] = field(default_factory=dict)
+    # For each column, the values that turned out to stand for gaps, and how many rows have each.
+    gaps: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    # For each file with a second table, how many chunks hold the first.
+    ends: Mapping[int, int] = field(default_factory=dict)
+
+    @property
+    def for_first_release(self) -> bool:
+        """Whether the model is from 0.1, which read zoned times, durations and percent cells as they are stored."""
+        return bool(self.inputs) and all(each.unit is None for each in self.inputs)
+
+    def na(self, name: str = "") -> tuple[str, ...]:
+        """What means missing in every column, or in this one."""
+        saved = (gap for each in self.inputs if each.gaps and matches(each.name, [name]) for gap in each.gaps)
+        own = (gap for gap in (*self.gaps.get(name, ()), *saved) if not self.keeps(gap))
+        return (*_pieces(self.options.na), *own)
+
+    def keeps(self, value: str) -> bool:
+        return bool(self.options.not_na and level_matches(value, _pieces(self.options.not_na)))
+
+
+def _pieces(values: Sequence[str]) -> tuple[str, ...]:
+    """Each value, whole and in its comma-separated pieces. "-200,0" can only be meant whole."""
+    pieces = (piece for value in values if not re.fullmatch(r"-?\d+,0+", value) for piece in value.split(","))
+    return tuple(dict.fromkeys(value.strip() for value in (*values, *pieces)))
 
 
 @dataclass(frozen=True)
@@ -65,8 +90,19 @@ class Heading:
     marks: frozenset[Mark] = frozenset()
     plain_mark: Mark | None = "."
     categories: frozenset[str] = frozenset()
+    # The order that categories declare, and those in which it runs from low to high.
     orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    ordered: frozenset[str] = frozenset()
+    index: frozenset[str] = frozenset()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    # Text is in quotes and NA is not, as R writes a gap.
+    bare_na: bool = False
     notes: tuple[Note, ...] = ()
+
+    @property
+    def unnamed(self) -> set[str]:
+        return {name for name, cell in zip(self.names, self.cells, strict=True) if not tidy(cell)}
 
 
 @dataclass(frozen=True)
@@ -80,6 +116,8 @@ class Chunk:
     oddities: Mapping[Oddity, Array] = field(default_factory=dict)
     # A position, and what is wrong with the row there.
     fault: tuple[int, str] | None = None
+    # A second table follows its records.
+    ends: bool = False
 
 
 def check_width(columns: int) -> None:

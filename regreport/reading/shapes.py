@@ -24,6 +24,7 @@ class Shapes:
         self._cells = _halfwidth(cells)
         encoded = _masked(self._cells).dictionary_encode()
         self._shapes = encoded.dictionary
+        self.has_digits = len(self._shapes) > 50 or any(map(str.isdigit, "".join(self._shapes.to_pylist())))
         self.index: Array = encoded.indices.to_numpy()
 
     def matching(self, pattern: re.Pattern[str]) -> dict[int, str]:
@@ -66,8 +67,11 @@ def _masked(cells: Any) -> Any:
         return cells
     text = np.frombuffer(data, np.uint8)
     digit = text - np.uint8(ord("0")) < 10
-    follows_digit = np.concatenate([[False], digit])
-    follows_digit[np.frombuffer(offsets, np.int32, cells.offset + len(cells))] = False
-    nines = digit & ((text != ord("0")) | follows_digit[:-1])
+    previous = np.concatenate([np.zeros(1, np.uint8), text])
+    previous[np.frombuffer(offsets, np.int32, cells.offset + len(cells))] = 0
+    previous = previous[:-1]
+    # The power in m2 or m^3 belongs to the unit.
+    power = ((previous == ord("m")) | (previous == ord("^"))) & (text <= ord("3"))
+    nines = digit & ~power & ((text != ord("0")) | (previous - np.uint8(ord("0")) < 10))
     masked = np.maximum(text, nines.view(np.uint8) * np.uint8(ord("9")))
     return pa.StringArray.from_buffers(len(cells), offsets, pa.py_buffer(masked), offset=cells.offset)

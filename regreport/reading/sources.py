@@ -21,6 +21,14 @@ from regreport.files import home_expanded
 from regreport.wording import quoted, spelt_out
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+# Each extension's maker, and pyreadstat's reader for it.
+PACKAGES = {
+    ".dta": ("Stata", "read_dta"),
+    ".sav": ("SPSS", "read_sav"),
+    ".zsav": ("SPSS", "read_sav"),
+    ".sas7bdat": ("SAS", "read_sas7bdat"),
+    ".xpt": ("SAS", "read_xport"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Source:
         if self.path is None:
             return "data frame"
         suffix = self.path.suffix.lower()
+        if suffix in PACKAGES:
+            return PACKAGES[suffix][0]
         return "workbook" if suffix in WORKBOOKS else "Parquet" if suffix in (".parquet", ".pq") else "text"
 
     @contextmanager
@@ -58,10 +68,14 @@ class Source:
 def find_files(patterns: Sequence[str | os.PathLike[str]]) -> list[Path]:
     """The files that names and globs stand for, each one once. `-` stays as it is."""
     found: dict[str, Path] = {}
+    if not all(isinstance(each, str | os.PathLike) for each in patterns):
+        raise InputError("A list of data must hold only paths. Make a data frame of anything else.")
     for pattern in (os.fspath(each) for each in patterns):
         path = home_expanded(pattern)
         if pattern == "-" or os.path.exists(path):  # noqa: PTH110  Path.exists raises on an overlong name.
-            paths = [path]
+            # A folder of Parquet files is one table.
+            paths = sorted(path.rglob("[!._]*.parquet") if path.is_dir() else (), key=lambda p: _natural(str(p)))
+            paths = paths or [path]
         else:
             paths = [Path(match) for match in sorted(glob.glob(str(path), recursive=True), key=_natural)]  # noqa: PTH207
         if not paths:

@@ -1,4 +1,4 @@
-"""Closing up an .xlsx sheet that is nearly all gaps.
+"""What an .xlsx file needs beside calamine: finding its percent cells, and closing up a sheet of nearly all gaps.
 
 calamine holds a sheet as a full rectangle, so one stray cell in a far corner would cost gigabytes.
 """
@@ -6,6 +6,7 @@ calamine holds a sheet as a full rectangle, so one stray cell in a far corner wo
 import io
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
@@ -15,6 +16,7 @@ _LONGEST_GAP = 16
 _SMALL_AREA = 100_000
 _DIMENSION = re.compile(rb"""dimension ref=["'](?:\w+:)?([A-Z]{1,3})(\d{1,7})["']""")
 _REFERENCE = re.compile(rb"""(<(?:\w+:)?(?:c|row)\s(?:[^<>]*?\s)?r=["'])([A-Z]{0,3})(\d{1,7})(?=["'])""")
+_MERGED = re.compile(rb"""(mergeCell ref=["'])([A-Z]{1,3})(\d{1,7})(:)([A-Z]{1,3})(\d{1,7})""")
 
 # For each row of a closed-up sheet that follows a gap, how many rows were taken from that gap.
 Cuts = dict[int, int]
@@ -53,15 +55,37 @@ def _sheet_files(archive: zipfile.ZipFile) -> dict[str, str]:
 
 
 def _renumbered(sheet: bytes) -> tuple[bytes, Cuts]:
-    rows = _closer(int(found[3]) for found in _REFERENCE.finditer(sheet))
-    letters = {found[2] for found in _REFERENCE.finditer(sheet)}
+    corners = [corner[1:] for found in _MERGED.findall(sheet) for corner in (found[:3], found[3:])]
+    cells = [*corners, *(found[1:] for found in _REFERENCE.findall(sheet))]
+    rows, letters = _closer(int(row) for _, row in cells), {column for column, _ in cells}
     columns = _closer(map(_column_number, letters))
     renamed = {old: _column_letters(columns[_column_number(old)]) for old in letters}
     cuts, taken = {}, 0
     for old, new in rows.items():
         if old - new > taken:
             cuts[new], taken = old - new - taken, old - new
-    return _REFERENCE.sub(lambda found: b"%b%b%d" % (found[1], renamed[found[2]], rows[int(found[3])]), sheet), cuts
+
+    def moved(found: re.Match[bytes]) -> bytes:
+        parts = zip(*[iter(found.groups())] * 3, strict=True)
+        return b"".join(b"%b%b%d" % (before, renamed[column], rows[int(row)]) for before, column, row in parts)
+
+    return _MERGED.sub(moved, _REFERENCE.sub(moved, sheet)), cuts
+
+
+def percent_cells(archive: zipfile.ZipFile, sheet: str) -> Counter[int]:
+    """How many cells of each column are shown as percents, which calamine does not tell."""
+    if "xl/styles.xml" not in archive.namelist():
+        return Counter()
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/{*}numFmt")}
+    # 9 and 10 are the built-in percents. A sign in quotes is only text.
+    formats = {"9", "10", *(key for key, code in codes.items() if "%" in re.sub(r'"[^"]*"|\\.', "", code))}
+    used = [b"%d" % i for i, xf in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if xf.get("numFmtId") in formats]
+    if not used:
+        return Counter()
+    cell = rb'<(?:\w+:)?c(?=[^>]*\ss="(?:%b)")[^>]*?\sr="([A-Z]+)[^>]*(?<!/)>' % b"|".join(used)
+    found = re.findall(cell, archive.read(f"xl/worksheets/{_sheet_files(archive)[sheet]}"))
+    return Counter({_column_number(letters) - 1: n for letters, n in Counter(found).items()})
 
 
 def _closer(used: Iterable[int]) -> dict[int, int]:

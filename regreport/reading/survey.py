@@ -41,9 +41,12 @@ class Survey(Additive):
     number_shapes: Counter[str] = field(default_factory=Counter)
     day_first_dates: int = 0
     month_first_dates: int = 0
+    year_first_dates: int = 0
     order_matters: int = 0
     overlong: int = 0
     labels: Labels | None = None
+    # The spellings that are neither numbers nor gap marks.
+    others: Labels | None = None
 
 
 class TextCells:
@@ -68,25 +71,33 @@ def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) 
     cells = TextCells(column, na)
     counts = np.bincount(cells.index, minlength=len(cells.values)) * ~cells.declared
     by_shape = np.bincount(cells.shapes.index, counts * ~cells.gap).astype(int)
-    shapes = {shape: int(by_shape[i]) for i, shape in cells.shapes.matching(numbers.NUMBER).items() if by_shape[i]}
-    words = int(counts @ ~cells.gap)
+    matching = cells.shapes.matching(numbers.NUMBER)
+    shapes = {shape: int(by_shape[i]) for i, shape in matching.items() if by_shape[i]}
+    words, year_first = int(counts @ ~cells.gap), 0
     day_first = month_first = np.full(len(counts), np.nan)
-    if sum(n for shape, n in shapes.items() if numbers.number_form(shape)) < words:
+    plain = sum(n for shape, n in shapes.items() if (form := numbers.number_form(shape)) and form.is_plain)
+    if plain < words and cells.shapes.has_digits:
         day_first = month_first = dates.parse_dates(cells.shapes, day_first=True)
-        if dates.leaves_order_open(cells.shapes):
+        if cells.shapes.matching(dates.OPEN_ORDER):
             month_first = dates.parse_dates(cells.shapes, day_first=False)
+            year_first = int(counts @ np.isfinite(dates.parse_dates(cells.shapes, False, [dates.YEAR_FIRST])))
     # Spellings outnumber levels, since some are merged.
     most = np.inf if any_number_of_levels else 4 * limits.LEVELS
-    used = np.flatnonzero(counts)
-    labels = None
-    if len(used) <= most:
-        labels = Counter(dict(zip(cells.values.take(used).to_pylist(), counts[used].tolist(), strict=True)))
+    numeric = np.isin(cells.shapes.index, [i for i, shape in matching.items() if numbers.number_form(shape)])
+
+    def labels(counts: Array, most: float) -> Labels:
+        if len(used := np.flatnonzero(counts)) > most:
+            return Labels(None, most)
+        return Labels(Counter(dict(zip(cells.values.take(used).to_pylist(), counts[used].tolist(), strict=True))), most)
+
     return Survey(
         words=words,
         number_shapes=Counter(shapes),
         day_first_dates=int(counts @ ~np.isnan(day_first)),
         month_first_dates=int(counts @ ~np.isnan(month_first)),
+        year_first_dates=year_first,
         order_matters=int(counts @ (np.abs(day_first - month_first) > 0)),
         overlong=int((pc.binary_length(cells.values).to_numpy() > limits.CELL_BYTES).sum()),
-        labels=Labels(labels, most),
+        labels=labels(counts, most),
+        others=labels(counts * ~(cells.gap | numeric), most=200),
     )

@@ -14,7 +14,6 @@ from regreport.errors import InputError
 from regreport.wording import quoted
 
 CHUNK_BYTES = 4 * 2**20
-LIKELY_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp949", "cp932"]
 _QUOTE = ord('"')
 
 
@@ -43,10 +42,10 @@ class Utf8Reader:
     def _detect(self, piece: bytes) -> str:
         import chardet
 
-        first = re.search(rb"[\x80-\xff]", piece)
-        start = max(0, first.start() - 1000) if first else 0
-        sample = piece[start : start + 200_000]
-        if encoding := chardet.detect(sample, include_encodings=LIKELY_ENCODINGS)["encoding"]:
+        # Digits and plain words would drown the few cells that tell.
+        cells = dict.fromkeys(cell for cell in re.split(rb'[,;\t\r\n"]', piece) if not cell.isascii())
+        found = chardet.detect(b" ".join(cells), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+        if encoding := found["encoding"]:
             return codecs.lookup(encoding).name
         raise not_text(self._name)
 
@@ -67,8 +66,8 @@ class Utf8Reader:
 
 def not_text(name: str) -> InputError:
     return InputError(
-        f"{quoted(name)} is not a text table. A workbook, Parquet or gzip file needs its usual extension "
-        "(.xlsx, .parquet, .gz); text in an unusual encoding needs --encoding."
+        f"{quoted(name)} is not a text table. Any other kind of file needs its usual extension "
+        "(.xlsx, .parquet, .dta, .sav, .gz); text in an unusual encoding needs --encoding."
     )
 
 
@@ -101,16 +100,16 @@ class Rows:
         return Rows(b"".join((self.text, other.text)), (*self.cuts, *later))
 
 
-def row_chunks(pieces: Iterator[bytes], separator: bytes, keep_gaps: bool) -> Iterator[tuple[Rows, bool]]:
-    """Chunks of whole rows, each with whether it is the last. The last is never so short that it cuts a footer."""
+def row_chunks(pieces: Iterator[bytes], separator: bytes, keep_gaps: bool) -> Iterator[tuple[Rows, Rows | None]]:
+    """Chunks of whole rows, each with the next if there is one. The last is never so short that it cuts a footer."""
     held = ahead = Rows()
     for text in _whole_rows(_without_empty_end(pieces, separator) if keep_gaps else pieces, separator):
         if 2 * len(ahead.text) >= CHUNK_BYTES:
             if held.text:
-                yield held, False
+                yield held, ahead
             held, ahead = ahead, Rows()
         ahead += Rows(text) if keep_gaps else _with_gaps_cut(text, separator)
-    yield held + ahead, True
+    yield held + ahead, None
 
 
 def _whole_rows(pieces: Iterator[bytes], separator: bytes) -> Iterator[bytes | memoryview]:

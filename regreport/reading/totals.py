@@ -1,9 +1,8 @@
-"""Finding rows that summarise the others: totals and statistics at either end, and subtotals between."""
+"""Finding rows that summarise the others: totals and subtotals anywhere, and statistics at either end."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,111 +14,145 @@ from regreport.reading.convert import Profile
 from regreport.reading.raw import RawBlock
 
 EDGE_ROWS = 8
-_MOST_SUBTOTALS = 2000
-_TOTAL = r"(?:(?:grand|overall|sub)\W?)?(?:total[se]?|totaal|sum(?:me|a)?|gesamt\w*|somme|итого|всего|all|overall)"
-_TOTAL += r"|합\s*계|총\s*계|소\s*계|총합|전체|계|合計|総計|合计|总计"
+_TOTAL = r"(?:(?:grand|overall|sub|zwischen|sous)\W?)?(?:total[se]?|totaal|sum(?:me|a)?|(?:ins)?gesamt\w*|somme|итого"
+_TOTAL += r"|всего|all|overall)|합\s*계|총\s*계|소\s*계|총합|전체|전국|계|合計|総計|小計|合计|总计|小计"
 _STATISTIC = re.compile(
     rf"\W*(?:{_TOTAL}|average|avg|mean|median|sd|std\.? ?(?:dev)?|stdev|standard deviation|variance|min(?:imum)?"
     r"|max(?:imum)?|count|평균|표준편차|최소|최대|平均)\W*",
     re.IGNORECASE,
 )
-_LABEL = re.compile(rf"{_STATISTIC.pattern}|\W*(?:{_TOTAL}|average|mean)\W.{{0,30}}|.{{1,40}}\Wtotal", re.IGNORECASE)
-_SUBTOTAL = "otal|OTAL|소계|합계|Summe"
+_SUM = re.compile(rf"\W*({_TOTAL})(?:\W.{{0,30}})?|.{{1,40}}\W((?:sub-?)?total|소계|합계)\W*", re.IGNORECASE)
+_AVERAGE = re.compile(r"\W*(?:average|mean)\W.{0,30}", re.IGNORECASE)
+# Rounded figures add up only roughly.
+_ROUGH, _EXACT = 2e-3, 1e-5
 
 
 @dataclass(frozen=True)
-class Suspect:
-    """A row that may be a summary."""
+class Suspects:
+    """A block's rows that may be summaries."""
 
-    key: tuple[int, int]
-    position: int
-    at_edge: bool
-    label: str | None
-    has_text: bool
-    values: Mapping[str, float]
-    # Each column's sum over the block's earlier rows.
-    before: Mapping[str, float]
+    names: list[str]
+    positions: Array
+    # Where and how each is called a total, which rows of one rank share. It is empty for other rows.
+    ranks: list[str]
+    # The label of a statistic, for a row at an end.
+    labels: list[str]
+    at_edge: Array
+    has_text: Array
+    values: Array
+    # Each column's sum over the block's earlier rows that are not called totals.
+    before: Array
 
 
-def suspects(raw: RawBlock, numbers: Mapping[str, Array], edges: Sequence[int]) -> list[Suspect]:
+def suspects(
+    raw: RawBlock, numbers: Mapping[str, Array], profiles: Mapping[str, Profile], edges: Sequence[int]
+) -> Suspects:
     texts = {name: column for name, column in raw.columns.items() if pa.types.is_dictionary(column.type)}
-    inner: list[int] = []
-    for column in texts.values():
-        if pc.any(named := pc.match_substring_regex(column.dictionary, _SUBTOTAL)).as_py():
-            rows = np.flatnonzero(named.to_numpy(zero_copy_only=False)[column.indices.to_numpy()])
-            inner += rows.tolist() if len(rows) <= _MOST_SUBTOTALS else []
-    running = {name: np.nancumsum(column) - np.nan_to_num(column) for name, column in numbers.items()} if inner else {}
-    found = []
-    for at in sorted({*edges, *inner}):
-        cells = {name: column[at].as_py().strip() for name, column in texts.items()}
-        label = next((cell for cell in cells.values() if _LABEL.fullmatch(cell)), None)
-        if label or at in edges:
-            values = {name: value for name, column in numbers.items() if not math.isnan(value := float(column[at]))}
-            has_text = any(cells[name] for name in cells.keys() - values)
-            before = {name: float(sums[at]) for name, sums in running.items()}
-            found.append(Suspect(raw.key, int(raw.positions[at]), at in edges, label, has_text, values, before))
-    return found
+    ranks: dict[int, str] = {}
+    for name, column in texts.items():
+        likely = pc.match_substring_regex(column.dictionary, rf"^\s*(?:{_SUM.pattern})$", ignore_case=True)
+        codes = np.flatnonzero(likely.to_numpy(zero_copy_only=False)).tolist()
+        found = {code: word for code in codes if (word := _SUM.fullmatch(column.dictionary[code].as_py().strip()))}
+        for row in np.flatnonzero(np.isin(indices := column.indices.to_numpy(), list(found))).tolist() if found else ():
+            word = found[indices[row]]
+            ranks[row] = f"{ranks.get(row, '')}{name}={(word[1] or word[2]).casefold()};"
+    # A total that is not called one, such as World, is the largest of its columns.
+    towering = (name for name in numbers if profiles[name].extent.high > profiles[name].sum / 4 > 0)
+    largest = {int(np.nanargmax(numbers[name])) for name in towering if profiles[name].extent.low >= 0}
+    rows = np.array(sorted({*edges, *ranks, *largest}), int)
+    cells = {at: {n: c[at].as_py().strip() for n, c in texts.items()} for at in {*edges, *largest}}
+    labels = {at: next(filter(_is_label, cells[at].values()), "") for at in edges}
+    values, before = np.zeros((2, len(rows), len(numbers)))
+    for j, column in enumerate(numbers.values()):
+        values[:, j] = column[rows]
+        if ranks:
+            plain = np.nan_to_num(column)
+            plain[list(ranks)] = 0
+            before[:, j] = plain.cumsum()[rows]
+    has_text = [any(cell for name, cell in cells.get(at, {}).items() if name not in numbers) for at in rows.tolist()]
+    ranked, labelled = ([each.get(at, "") for at in rows.tolist()] for each in (ranks, labels))
+    at_edge = np.isin(rows, edges)
+    return Suspects(list(numbers), raw.positions[rows], ranked, labelled, at_edge, np.array(has_text), values, before)
 
 
-def summary_rows(blocks: Sequence[tuple[dict[str, Profile], list[Suspect]]]) -> list[Suspect]:
-    """Of one file's suspects, those that are summaries. One label alone is not enough, since Total can be a name."""
-    profiles: dict[str, Profile] = total(profile for profile, _ in blocks)
-    subtotals = list(_subtotals(blocks, profiles))
-    edges = [row for _, rows in blocks for row in rows if row.at_edge]
-    labels = Counter(row.label for row in edges)
-    labelled = [row for row in edges if row.label and labels[row.label] == 1]
-    aside = [*subtotals, *(row for row in labelled if row not in subtotals)]
-    found = [
-        row
-        for row in edges
-        if (row in labelled and (_agrees(row, [row], profiles) or _agrees(row, aside, profiles)))
-        or (not row.label and row in (edges[0], edges[-1]) and _agrees(row, [row], profiles))
-    ]
-    # Several different statistics, of which one checks out, are a block of statistics.
-    statistics = [row for row in labelled if _STATISTIC.fullmatch(row.label or "")]
-    return [*subtotals, *found, *(statistics if any(row in found for row in statistics) else [])]
+def _is_label(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in (_STATISTIC, _SUM, _AVERAGE))
 
 
-def _subtotals(
-    blocks: Sequence[tuple[dict[str, Profile], list[Suspect]]], profiles: Mapping[str, Profile]
-) -> Iterator[Suspect]:
-    """Labelled rows that sum the rows since the one before."""
-    since = dict.fromkeys(profiles, 0.0)
-    for block_profiles, rows in blocks:
-        for row in (row for row in rows if row.label and row.before):
-            sums = [
-                math.isclose(value, since[name] + row.before[name], rel_tol=2e-3) and value != 0
-                for name, value in row.values.items()
-                if not _two_valued(profiles[name])
-            ]
-            if sums and 2 * sum(sums) >= len(sums):
-                yield row
-            since |= {name: -before - row.values.get(name, 0) for name, before in row.before.items()}
-        since = {name: since[name] + block_profiles[name].sum for name in since}
+def summary_rows(blocks: Sequence[tuple[dict[str, Profile], Suspects]]) -> list[Array]:
+    """The positions of the summaries in each block of one file. A label is not enough, since Total can be a name."""
+    each, whole = [rows for _, rows in blocks], total(profile for profile, _ in blocks)
+    profiles = [whole[name] for name in each[0].names]
+    ranks, labels = (np.array([text for r in each for text in getattr(r, f)], object) for f in ("ranks", "labels"))
+    at_edge, has_text = (np.concatenate([getattr(r, f) for r in each]).astype(bool) for f in ("at_edge", "has_text"))
+    values = np.concatenate([rows.values for rows in each])
+    values[:, [bool(p.few and p.few.values) for p in profiles]] = np.nan
+    called, found = ranks != "", np.zeros(len(ranks), bool)
+    sums, present = np.array([[p.sum for p in profiles], [p.present for p in profiles]]).reshape(2, -1)
+    highs = np.array([p.extent.high for p in profiles])
 
+    def others(aside: Array) -> tuple[Array, Array]:
+        return sums - np.nansum(values[aside], axis=0), present - np.isfinite(values[aside]).sum(axis=0)
 
-def _two_valued(profile: Profile) -> bool:
-    return bool(profile.few and profile.few.values)
-
-
-def _agrees(row: Suspect, left_out: Sequence[Suspect], profiles: Mapping[str, Profile]) -> bool:
-    sums = means = tops = 0
-    for name, value in row.values.items():
-        profile = profiles[name]
-        apart = [other.values[name] for other in left_out if name in other.values]
-        others, rest = profile.present - len(apart), profile.sum - sum(apart)
+    sizes, adjacent = Counter(ranks.tolist()), _sums_neighbours(blocks, values[called])
+    for rank in (rank for rank, size in sizes.items() if rank and size > 1):
+        own = ranks == rank
+        if any(_adds_up(np.nansum(values[own], axis=0), sizes[rank], *others(aside)) for aside in (called, own)):
+            found |= own
+    for rank in sizes.keys() - {""}:
+        if 2 * (agreeing := adjacent & (ranks[called] == rank)).sum() > sizes[rank]:
+            found[called] |= agreeing
+    alike = Counter(labels.tolist())
+    once = np.array([bool(label) and alike[label] == 1 for label in labels], bool)
+    named = once | np.array([bool(rank) and sizes[rank] == 1 for rank in ranks], bool)
+    statistics = once & np.array([bool(_STATISTIC.fullmatch(label)) for label in labels], bool)
+    for aside in (np.zeros_like(called), called | once):
+        rest, rows = others(aside)
+        rest, rows = rest - values * ~aside[:, None], rows - ~aside[:, None]
         # In a few rows, sums happen by chance.
-        if others < (3 if row.label else 6) or _two_valued(profile):
-            continue
-        sums += value != 0 and abs(value - rest) <= abs(rest) * (2e-3 if row.label else 1e-5)
-        means += abs(value - rest / others) <= _rounding(value) + 1e-4 * abs(value)
-        tops += value == profile.extent.high and value > rest / 2 > 0 and others >= 10
-    if not row.label:
-        return sums >= max(2, len(row.values) / 2) or (sums == len(row.values) == 1 and not row.has_text)
-    plain = bool(_STATISTIC.fullmatch(row.label))
-    return sums > 0 or (plain and max(tops, means) >= max(1, 0.75 * len(row.values)))
+        agree, filled = (_near(values, rest, _EXACT) & (rows > 5)).sum(axis=1), np.isfinite(values).sum(axis=1)
+        found |= (agree >= np.maximum(2, filled / 2)) | ((agree == 1) & (filled == 1) & at_edge & ~has_text)
+        for i in np.flatnonzero(named).tolist():
+            found[i] |= _summarises(values[i], rest[i], rows[i], highs if statistics[i] else None)
+    # Several different statistics, of which one checks out, are a block of statistics.
+    found |= statistics & (found & statistics).any()
+    parts = np.split(found, np.cumsum([len(rows.ranks) for rows in each])[:-1])
+    return [rows.positions[part] for rows, part in zip(each, parts, strict=True)]
 
 
-def _rounding(value: float) -> float:
-    """One unit of the last digit that the value shows."""
-    return next((10.0**-digits for digits in range(10) if round(value, digits) == value), 0.0)
+def _near(values: Array, sums: Array, tolerance: float) -> Array:
+    near: Array = (np.abs(values - sums) <= tolerance * np.abs(sums)) & (values != 0)
+    return near
+
+
+def _adds_up(summed: Array, size: int, rest: Array, rows: Array) -> bool:
+    """Whether the rows of one rank add up to the plain rows, in any order. Nested ranks may share their label."""
+    for times in (1, 2, 3):
+        rough, exact = (_near(summed, times * rest, t) & (3 * size <= 2 * times * rows) for t in (_ROUGH, _EXACT))
+        if exact.any() or 2 * rough.sum() > np.count_nonzero(summed):
+            return True
+    return False
+
+
+def _sums_neighbours(blocks: Sequence[tuple[dict[str, Profile], Suspects]], values: Array) -> Array:
+    """For each row that is called a total, whether it sums the rows up to the next such row, above or below."""
+    marks, passed = [], np.zeros(values.shape[1])
+    for profiles, rows in blocks:
+        called = np.array(list(map(bool, rows.ranks)), bool)
+        marks.append(passed + rows.before[called])
+        passed = passed + [profiles[name].sum for name in rows.names] - np.nansum(rows.values[called], axis=0)
+    between = np.diff(np.vstack([0 * passed, *marks, passed]), axis=0)
+    agree = np.maximum(*(_near(values, sums, _ROUGH).sum(axis=1) for sums in (between[:-1], between[1:])))
+    result: Array = (agree > 0) & (2 * agree >= np.isfinite(values).sum(axis=1))
+    return result
+
+
+def _summarises(values: Array, rest: Array, rows: Array, highs: Array | None) -> bool:
+    """Whether a labelled row sums the rest or, given the columns' `highs`, is another statistic of them."""
+    if (sums := bool((_near(values, rest, _ROUGH) & (rows > 2)).any())) or highs is None:
+        return sums
+    # One unit of the last digit that each value shows.
+    rounding = [next((10.0**-d for d in range(10) if round(value, d) == value), 0.0) for value in values.tolist()]
+    means = (np.abs(values - rest / rows) <= rounding + 1e-4 * np.abs(values)) & (rows > 2)
+    tops = (values == highs) & (values > rest / 2) & (rest > 0) & (rows >= 10)
+    return bool(max(means.sum(), tops.sum()) >= max(1, 0.75 * np.isfinite(values).sum()))

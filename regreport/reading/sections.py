@@ -1,0 +1,74 @@
+"""Where a table ends because another begins."""
+
+import io
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from regreport.engine.names import folded
+from regreport.reading import numbers
+from regreport.reading.cells import Row, cell_kind, filled
+from regreport.reading.text import csv_rows, open_quote
+
+LOOK_AHEAD = 2**15
+_CONTINUED = re.compile(r"\b(page|seite|p[aá]gina)\b|\bcont(inued|'?d|\.)|계속", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sections:
+    separator: str
+    # The lines of the header, and the cells of all that stands above the data.
+    header: tuple[bytes, ...]
+    above: Collection[str]
+    # Words that the sample has in its rows of data, or None if it has no numbers to tell those rows by.
+    words: Collection[str] | None
+
+    @staticmethod
+    def of(separator: str, header: list[bytes], above: list[Row], body: list[Row]) -> "Sections":
+        valued = [row for row in body if any(re.match(r"\W{0,3}\d", cell) for cell in row)]
+        top, words = ({folded(cell) for row in rows for cell in row} for rows in (above, valued))
+        lines = tuple(line.rstrip(b"\r\n") for line in header)
+        return Sections(separator, lines, top, words if 2 * len(valued) > sum(map(any, body)) else None)
+
+    def second_table(self, text: bytes) -> int | None:
+        """Where the first run of lines without numbers begins that has a header, and does not continue the table."""
+        separator = re.escape(self.separator.encode())
+        cell = rb'(?![ "]*[-+$(]?[.,]?\d[^%b\r\n]{0,30}(?:[%b\r\n]))[^%b\r\n]*+' % (separator, separator, separator)
+        wordy = rb"%b(?:%b%b)*+" % (cell, separator, cell) if self.words is not None else rb'[ "%b]*+' % separator
+        line = rb"(?:%b)(?:\r\n?|\n)" % b"|".join([*map(re.escape, self.header), wordy, rb"[^%b\r\n]*+" % separator])
+        for run in re.finditer(rb"(?:\r\n?+|\n)((?:%b)++)(?=.)" % line, text):
+            start, end = run.span(1)
+            if len(run[1].splitlines()) > 1 and run[1].strip(b' "\r\n' + self.separator.encode()):
+                before, after = text[max(0, start - LOOK_AHEAD) : start], text[end : end + LOOK_AHEAD]
+                if self._breaks(run[1], before, after) and open_quote(text, start, self.separator.encode()) is None:
+                    return start
+        return None
+
+    def _rows(self, text: bytes) -> list[Row]:
+        return list(csv_rows(io.StringIO(text.decode(errors="replace"), newline=""), self.separator, True))
+
+    def _breaks(self, run: bytes, before: bytes, after: bytes) -> bool:
+        rows, below = self._rows(run), self._rows(after)[:20]
+        *others, names = [[folded(cell) for cell in row if cell.strip()] for row in rows if filled(row)] or [[]]
+        gap = not all(map(filled, rows))
+        titles = [" ".join(row) for row in others if len(row) < len(names) and not set(row) <= set(self.above)]
+        if len(names) < 2 or 2 * len(names) <= filled(below[0]) or any(map(_CONTINUED.search, titles)):
+            return False
+        if set(run.splitlines()) & set(self.header):
+            return bool(titles) or (gap and _differ_in_size(self._rows(before)[-20:], below))
+        known = any(name in (self.words or ()) or cell_kind(name) == "gap" for name in names)
+        return (gap or bool(titles)) and len(set(names)) == len(names) and not known
+
+
+def _differ_in_size(above: list[Row], below: list[Row]) -> bool:
+    """Whether the numbers of half the columns jump fourfold, as from monthly figures to yearly ones."""
+
+    def size(rows: list[Row], j: int) -> float:
+        forms = ((row[j], numbers.number_form(row[j])) for row in rows if j < len(row))
+        sizes = [abs(float(numbers.plain_text(cell, f.marks[0]))) for cell, f in forms if f and f.is_plain]
+        return float(np.mean(sizes)) if len(sizes) > 2 else 0.0
+
+    pairs = [pair for j in range(len(below[0])) if all(pair := (size(above, j), size(below, j)))]
+    return 2 * sum(max(pair) > 4 * min(pair) for pair in pairs) >= len(pairs) > 0

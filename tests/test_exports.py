@@ -1,0 +1,417 @@
+"""Survey exports, official tables and typed files give the clean table's result, and ordinary files are left alone."""
+
+import csv
+import io
+
+import msgspec
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from support import by_name, cli, estimates, least_squares, notes, rents, roles, sales, saved, small_blocks
+
+import regreport
+from regreport import InputError
+from regreport.commands.tables import opened_table
+from regreport.options import Options
+from regreport.reading.raw import Request
+from regreport.reading.sources import Source
+
+CLEAN = rents()
+HEADER, *LINES = CLEAN.to_csv(index=False).splitlines()
+EXPECTED = approx(least_squares(CLEAN), rel=1e-9)
+YEARLY = CLEAN[:20].assign(rent=CLEAN.rent * 12, km=CLEAN.km * 12).to_csv(index=False, header=False).splitlines()
+
+
+@pytest.fixture
+def fit(tmp_path):
+    def fit_file(data, **options):
+        path = tmp_path / "data.csv"
+        text = data.to_csv(index=False) if isinstance(data, pd.DataFrame) else "\n".join(data) + "\n"
+        path.write_text(text, "utf-8")
+        return regreport.fit(path, **{"target": "rent"} | options)
+
+    return fit_file
+
+
+def cycled(*values):
+    return np.resize(np.array(values, object), 60)
+
+
+def book_of(path, rows, merged=(), percents=""):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(list(row))
+    for cells in merged:
+        book.active.merge_cells(cells)
+    for column in percents:
+        for cell in book.active[column]:
+            cell.number_format = "0.0%"
+    book.save(path)
+    return path
+
+
+def summed(rows, label):
+    return f"{rows.rent.sum():.2f},{rows['size'].sum():.2f},{rows.km.sum()},{label}"
+
+
+def with_subtotals(above, label, zones=("east", "north", "west")):
+    for zone, rows in CLEAN.groupby("zone"):
+        lines, total = rows.to_csv(index=False, header=False).split(), [summed(rows, label.format(zone))]
+        yield from lines if zone not in zones else total + lines if above else lines + total
+
+
+HEADERS = {
+    "plain": [HEADER],
+    "Qualtrics": [
+        HEADER,
+        "What rent do you pay?,How large is it?,How far is it?,Where is it?",
+        ",".join(f'"{{""ImportId"":""QID{j}""}}"' for j in range(4)),
+    ],
+    "questions first": ["What rent do you pay?,How large is it?,How far is it?,Where is it?", HEADER],
+    "SurveyMonkey": [HEADER, "Open-Ended Response,Open-Ended Response,,Response"],
+    "split names": ["rent,Flat,,zone", ",size,km,"],
+    "split on both rows": ["Money,Flat,,zone", "rent,size,km,"],
+    "unknown units": [HEADER, "pounds,rooms,leagues,"],
+    "pairs above": ["Station,Oslo", "Height,12", HEADER],
+    "a summary above": ["name,value,unit,by", "rows,60,1,me", "sum,7,2,me", "", HEADER],
+    "a long preamble": [*(f"Key {i},value,of,{'x' * i}" for i in range(45)), "", HEADER],
+}
+ENDINGS = {
+    "none": [],
+    "a titled table": ["", "Yearly figures", HEADER, *YEARLY],
+    "a titled table of like size": ["", "Last year,,,", HEADER, *LINES],
+    "a title with no gap": ["Yearly figures", HEADER, *YEARLY],
+    "larger figures": ["", HEADER, *YEARLY],
+    "other names": [",,,", "cost,area,miles,town", *YEARLY],
+    "a wider table": ["", "a,b,c,d,e,f", *["1,2,3,4,5,6"] * 90],
+    "a narrower table": ["", "Counts", "zone,flats", "east,20", "west,20"],
+    "a total": [summed(CLEAN, "Total")],
+}
+
+
+@settings(max_examples=50)
+@given(
+    title=st.sampled_from([[], ["Rents", ""], ["Rents,,,"]]),
+    header=st.sampled_from(sorted(HEADERS)),
+    ending=st.sampled_from(sorted(ENDINGS)),
+    target=st.sampled_from(["rent", "size", "km"]),
+    chunk_bytes=st.sampled_from([500, 10**6]),
+)
+def test_inspect_and_fit_agree_on_the_layout(tmp_path_factory, title, header, ending, target, chunk_bytes):
+    path = tmp_path_factory.mktemp("layout") / "data.csv"
+    path.write_text("\n".join([*title, *HEADERS[header], *LINES, *ENDINGS[ending]]) + "\n")
+    with small_blocks(chunk_bytes):
+        seen, report = cli("inspect", path, "--format", "json").json["data"], regreport.fit(path, target=target)
+    assert [c["name"] for c in seen["columns"]] == [c.name for c in report.data.columns] == list(CLEAN)
+    assert (seen["header_row"], seen["rows_read"]) == (report.data.header_row, report.data.rows_read)
+    assert estimates(report) == approx(least_squares(CLEAN, target), rel=1e-8)
+    assert ("first table" in notes(report)) == (ending not in ("none", "a total"))
+
+
+SAME = {
+    "a next page": [HEADER, *LINES[:30], "", "Page 2", HEADER, *LINES[30:]],
+    "joined exports": ["Rents", HEADER, *LINES[:30], "", "Rents", HEADER, *LINES[30:]],
+    "a header after a gap": [HEADER, *LINES[:5], "", HEADER, *LINES[5:]],
+    "headings among the rows": [HEADER, *LINES[:30], "", "Suburbs", *LINES[30:]],
+    "double spacing": [each for line in (HEADER, *LINES) for each in (line, "")],
+    "subtotals above": [HEADER, summed(CLEAN, "Total"), *with_subtotals(True, "Subtotal")],
+    "totals of one name": [HEADER, *with_subtotals(False, "Total"), summed(CLEAN, "Total")],
+    "some subtotals": [HEADER, *with_subtotals(False, "Total {}", ("east", "north")), summed(CLEAN, "All")],
+    "subtotals apart": [HEADER, *LINES[:30], *(summed(r, f"{z} total") for z, r in CLEAN.groupby("zone")), *LINES[30:]],
+    "a total by another name": [HEADER, *LINES[:30], summed(CLEAN, "World"), *LINES[30:]],
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_one_table_stays_whole_and_loses_its_totals(fit, name):
+    for chunk_bytes in (400, 10**6):
+        with small_blocks(chunk_bytes):
+            assert estimates(fit(SAME[name])) == EXPECTED
+
+
+def test_skip_rows_reads_a_second_table_and_passes_a_stray_quote(fit):
+    assert fit([HEADER, *LINES, *ENDINGS["a titled table"]], skip_rows=63).data.rows_read == 20
+    assert estimates(fit(['"Rents, 12 flats', "", HEADER, *LINES], skip_rows=2)) == EXPECTED
+
+
+def test_a_level_called_total_or_all_is_data(fit):
+    assert fit(CLEAN.assign(kind=cycled("Total", "Partial"), cover=cycled("All", "a", "b"))).data.rows_used == 60
+
+
+def test_a_header_longer_than_every_row_is_refused(fit):
+    with pytest.raises(InputError, match=r"header .* 5 cells"):
+        fit(["rent,size, net,km,zone", *LINES])
+
+
+def test_r_escapes_quotes_with_a_backslash(fit):
+    rows = (f'"{i}" {r.rent} {r.size} "a \\"b {i}\\" c"' for i, r in enumerate(CLEAN.itertuples(), 1))
+    assert estimates(fit(['"rent" "size" "note"', *rows])) == approx(least_squares(CLEAN[["rent", "size"]]))
+
+
+def test_names_that_repeat_are_joined_and_questions_are_labels(tmp_path):
+    def labels(*header):
+        (path := tmp_path / "data.csv").write_text("\n".join([*header, *LINES]))
+        with opened_table([Source(path.name, path)], Request(Options()), None) as table:
+            return {name: info.label for name, info in table.columns.items()}
+
+    assert labels(*HEADERS["Qualtrics"])["km"] == "How far is it?"
+    assert list(labels("Men,,Women,", "old,young,old,young")) == ["Men old", "Men young", "Women old", "Women young"]
+    assert list(labels("Rent,,Km,zone", "2019,2020,2019,")) == ["Rent 2019", "2020", "Km 2019", "zone"]
+    assert set(labels(*HEADERS["SurveyMonkey"]).values()) == {None}
+
+
+NUMBERS = {
+    "a unit": (lambda v: f"{v} min", 1),
+    "several words": (lambda v: f"{v:,} fl. oz.", 1),
+    "a power": (lambda v: f"{v}m2", 1),
+    "a rate": (lambda v: f"${v}/hr", 1),
+    "a unit on some": (lambda v: f"{v} kg" if v % 3 == 0 else v, 1),
+    "plurals": (lambda v: f"{v} mile{'s' * (v % 2)}", 1),
+    "kelvin": (lambda v: f"{v} K", 1),
+    "metres": (lambda v: f"{v}m", 1),
+    "K and M": (lambda v: f"{v / 10}K" if v < 10_000 else f"{v / 10_000}M", 100),
+    "millions of pounds": (lambda v: f"£{v}m", 1e6),
+    "a multiplier and a unit": (lambda v: f"{v}K views" if v % 2 else f"{v}000 views", 1000),
+    "flags": (lambda v: f"{v}{['', ' p', ' be', '*', ' (r)', ' d', 'E'][v % 7]}", 1),
+    "a clock": (lambda v: f"{v // 3600}:{v // 60 % 60:02}:{v % 60:02}", 1),
+    "minutes and seconds": (lambda v: f"{v // 60}:{v % 60:02}", 1),
+    "pandas' durations": (lambda v: str(pd.Timedelta(minutes=v)), 60),
+    "hours and minutes": (lambda v: f"{v // 60}h {v % 60}m" if v % 2 else f"{v} min", 60),
+    "ISO durations": (lambda v: f"PT{v // 60}H{v % 60}M", 60),
+}
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_numbers_with_words_are_numbers(fit, name):
+    spelling, factor = NUMBERS[name]
+    report = fit(CLEAN.assign(km=CLEAN.km.map(spelling)))
+    assert estimates(report) == approx(least_squares(CLEAN) / [1, 1, factor, 1, 1], rel=1e-8)
+    assert "km" in notes(report)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ("4th", "5th", "6th"),
+        ("1A", "1B", "2A"),
+        ("1", "2", "3 or more"),
+        ("1 Poor", "2 Fair", "3 Good"),
+        ("1", "1,2", "2,3"),
+        ("08:00", "12:00", "18:00"),
+        ("1:20", "1:40", "1:80"),
+        ("control", "10", "20", "30"),
+        ("5 mg", "10 mg", "1 g"),
+        ("EU", "AS", "AF") * 9 + ("NA",),
+        ("Ca", "Mg", "K") * 9 + ("Na",),
+        ("a", "b") * 9 + ("None",),
+    ],
+    ids=lambda levels: levels[-1],
+)
+def test_labels_stay_labels(fit, levels):
+    report = fit(CLEAN.assign(kind=cycled(*levels)))
+    assert (report.data.rows_used, len(report.coefficients)) == (60, 4 + len(set(levels)))
+
+
+@pytest.mark.parametrize("units", [("kg", "lb"), ("m2", "m3")])
+def test_mixed_units_are_refused(fit, units):
+    with pytest.raises(InputError, match=f"mixes the units {units[0]} and {units[1]}"):
+        fit(CLEAN.assign(km=[f"{v} {units[v % 2]}" for v in CLEAN.km]))
+
+
+@pytest.mark.parametrize("gap", [-999, -77, 9999, -200, 99, "Refused", "ask"])
+def test_a_code_or_a_word_among_numbers_is_a_gap(fit, gap):
+    frame = CLEAN.drop(columns="zone").assign(rooms=cycled(1, 2, 3, 5, 8, 4, gap))
+    report = fit(frame)
+    assert estimates(report) == approx(least_squares(frame[frame.rooms != gap].infer_objects()))
+    assert f"--not-na={gap}" in notes(report)
+    assert fit(frame, not_na=[str(gap)]).data.rows_used == 60
+
+
+@pytest.mark.parametrize(
+    "values",
+    [(-99, -80, -61, -45, -20), (9, 19, 29, 99), (49, 199, 499, 999), (-1, 20, 35, 300), (18, 40, 77, 88, 99), (0, 99)],
+    ids=str,
+)
+def test_real_values_that_look_like_codes_stay(fit, values):
+    assert fit(CLEAN.assign(value=cycled(*values))).data.rows_used == 60
+
+
+def test_a_code_in_a_rating_is_no_class(fit):
+    report = fit(CLEAN.assign(rating=cycled(1, 2, 3, 2, 1, 3, -9)), target="rating", family="ordinal")
+    assert report.model.classes == ("1", "2", "3")
+
+
+def test_na_in_text(fit):
+    rare, common = (CLEAN.assign(zone=CLEAN.zone.mask(CLEAN.index < n, "NA")) for n in (3, 20))
+    assert (fit(rare).data.rows_used, fit(rare, not_na="NA").data.rows_used) == (57, 60)
+    assert "zone[NA]" in by_name(fit(common.replace("east", "south")))
+    quoted = common.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC)
+    assert (fit([quoted]).data.rows_used, fit([quoted.replace('"NA"', "NA")]).data.rows_used) == (60, 40)
+
+
+def test_a_saved_model_reads_new_rows_as_it_read_its_own(fit, tmp_path):
+    report = fit(CLEAN.assign(km=[f"{v} mi" for v in CLEAN.km], size=CLEAN["size"].mask(CLEAN.index < 4, -999)))
+    new = CLEAN[:2].assign(size=[-999, 1])
+    assert list(report.predict(new).prediction.isna()) == [True, False]
+    with pytest.raises(InputError, match="fitted in mi"):
+        report.predict(new.assign(km="5 km"))
+    first = msgspec.json.decode(msgspec.json.encode(report))
+    for each in first["model"]["predictor"]["inputs"]:
+        del each["unit"], each["gaps"]
+    (tmp_path / "old.json").write_bytes(msgspec.json.encode(first))
+    assert regreport.load(tmp_path / "old.json").predict(new).prediction.notna().all()
+
+
+DAYS = pd.Series(pd.date_range("2023-11-20", periods=60, freq="3D"))
+
+
+def test_a_two_digit_year_that_could_be_first_is_asked_about(fit):
+    for spelling in ("%y/%m/%d", "%d/%m/%y"):
+        with pytest.raises(InputError, match="two-digit year"):
+            fit(CLEAN.assign(km=DAYS.dt.strftime(spelling)), predictors="km")
+    settled = fit(CLEAN.assign(km=DAYS.dt.strftime("%d/%m/%y")), predictors="km", day_first=True)
+    assert estimates(settled) == approx(estimates(fit(CLEAN.assign(km=DAYS), predictors="km")))
+
+
+def test_a_year_and_a_fraction_is_a_quarter(fit):
+    quarters = pd.Series(pd.period_range("2010", periods=60, freq="Q"))
+    expected = estimates(fit(CLEAN.assign(km=quarters.dt.start_time), predictors="km"))
+    assert estimates(fit(CLEAN.assign(km=quarters.dt.strftime("%Y.%q/4")), predictors="km")) == approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [("cp1252", "loyer Entrées Débit zone"), ("gbk", "租金 面积 距离 地区"), ("cp1251", "Аренда Площадь Пробег Район")],
+)
+def test_a_few_words_among_many_digits_tell_the_encoding(tmp_path, encoding, names):
+    CLEAN.set_axis(names.split(), axis=1).to_csv(path := tmp_path / "data.csv", index=False, encoding=encoding)
+    assert list(roles(regreport.fit(path, target=names.split()[0]))) == names.split()
+    with pytest.raises(InputError, match="--encoding"):
+        regreport.fit(path, target="rent")
+
+
+@pytest.mark.parametrize("stray", [False, True])
+def test_merged_cells_belong_to_every_row_and_name(tmp_path, stray):
+    rows = [["rent", "Flat", None, "zone"], [None, "size", "km", None], *CLEAN.sort_values("zone").to_numpy()]
+    rows += [[]] * 9000 + [[None] * 99 + ["x"]] if stray else []
+    path = book_of(tmp_path / "book.xlsx", rows, ["A1:A2", "B1:C1", "D1:D2", "D3:D22", "D23:D42", "D43:D62"])
+    assert estimates(regreport.fit(path, target="rent", predictors="size,km,zone")) == EXPECTED
+
+
+def test_a_percent_cell_reads_as_its_csv_export(tmp_path):
+    fractions = CLEAN.assign(size=CLEAN["size"] / 100)
+    path = book_of(tmp_path / "book.xlsx", [list(CLEAN), *fractions.to_numpy()], percents="B")
+    report, on_fractions = regreport.fit(path, target="rent"), regreport.fit(fractions, target="rent")
+    assert estimates(report) == EXPECTED and "12.5% is 12.5" in notes(report)
+    assert list(on_fractions.predict(path).prediction) == approx(list(report.predict(path).prediction))
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_text_in_a_workbook_does_not_settle_its_mark(tmp_path, mark):
+    frame = CLEAN.assign(km=[f"{v + 1000:,}".replace(",", mark) for v in CLEAN.km])
+    done = cli("fit", path := book_of(tmp_path / "book.xlsx", [list(CLEAN), *frame.to_numpy()]), "-y", "rent")
+    assert "--decimal" in done.out + done.err
+    settled = regreport.fit(path, target="rent", decimal=".,".replace(mark, ""))
+    assert estimates(settled)[1:] == approx(least_squares(CLEAN)[1:])
+
+
+STEPS = np.random.default_rng(1).permutation(60)
+TYPED = {
+    "nullable": pd.array([None, *STEPS[1:]], "Int64"),
+    "truth": STEPS % 2 == 0,
+    "category": pd.Categorical(np.array(["b", "A", "c"])[STEPS % 3]),
+    "text": np.where(STEPS < 3, "NA", np.array(["x", "y"])[STEPS % 2]),
+    "coded": np.where(STEPS < 3, -999, STEPS),
+    "worded": [f"{step * 100:,} kg" for step in STEPS],
+    "zoned": pd.Timestamp("2024-03-01", tz="Europe/Berlin") + pd.to_timedelta(STEPS * 23, "h"),
+    "date": (pd.Timestamp("2024-03-01") + pd.to_timedelta(STEPS, "D")).date,
+    "duration": pd.to_timedelta((STEPS - 9) * 3, "h"),
+    "days": pd.to_timedelta(STEPS, "D"),
+    **{f"period {f}": pd.period_range("2001", periods=60, freq=f)[STEPS] for f in "YQMWD"},
+}
+
+
+@settings(max_examples=30)
+@given(kind=st.sampled_from(sorted(TYPED)), order=st.sampled_from(list(CLEAN)), cells=st.sampled_from([400, 10**6]))
+def test_a_frame_its_parquet_file_and_its_csv_give_one_result(tmp_path_factory, kind, order, cells):
+    frame, folder = CLEAN.assign(x=TYPED[kind]).sort_values(order), tmp_path_factory.mktemp("typed")
+    frame.to_parquet(folder / "data.parquet")
+    options = {"target": "rent"} | ({"predictors": "size,x"} if kind[:4] in ("zone", "date", "peri") else {})
+    with small_blocks(cells):
+        first, *others = (regreport.fit(d, **options) for d in (saved(frame, folder), frame, folder / "data.parquet"))
+    assert any(name.startswith("x") for name in by_name(first))
+    for other in others:
+        assert (list(by_name(other)), roles(other)) == (list(by_name(first)), roles(first))
+        assert estimates(other) == approx(estimates(first), rel=1e-8)
+
+
+def test_a_named_index_and_hive_partitions(tmp_path):
+    CLEAN.set_index(pd.Index(CLEAN.rent.rank(), name="place")).to_parquet(tmp_path / "named.parquet")
+    assert estimates(regreport.fit(tmp_path / "named.parquet", target="rent")) == EXPECTED
+    CLEAN.to_parquet(tmp_path / "parts", partition_cols=["zone"])
+    assert estimates(regreport.fit(tmp_path / "parts", target="rent")) == EXPECTED
+
+
+def test_a_categorys_own_order_counts():
+    bands = CLEAN.assign(km=pd.cut(CLEAN.km, [0, 9000, 20_000, 100_000]))
+    assert list(by_name(regreport.fit(bands, target="rent")))[2:4] == ["km[(9000, 20000]]", "km[(20000, 100000]]"]
+    frame = CLEAN.assign(zone=pd.Categorical(CLEAN.zone, ["west", "north", "east"]))
+    assert list(by_name(regreport.fit(frame, target="rent")))[3:] == ["zone[north]", "zone[east]"]
+    assert regreport.fit(frame[frame.zone != "north"], target="zone").model.event == "east"
+    assert regreport.fit(frame, target="zone").model.family == "multinomial"
+    assert regreport.fit(frame, target="zone", family="ordinal").model.classes == ("west", "north", "east")
+
+
+def test_polars_and_arrow_are_taken_and_nothing_else():
+    for table in (pa.table(CLEAN), pl.from_pandas(CLEAN).cast({"zone": pl.Categorical})):
+        assert estimates(regreport.fit(table, target="rent")) == EXPECTED
+    enum = pl.from_pandas(CLEAN).cast({"zone": pl.Enum(["west", "north", "east"])})
+    assert "zone[east]" in by_name(regreport.fit(enum, target="rent"))
+    for other in (CLEAN.rent, CLEAN.to_numpy(), CLEAN.to_dict(), CLEAN.to_dict("records"), None, io.StringIO()):
+        with pytest.raises(InputError, match="data frame"):
+            regreport.fit(other, target="rent")
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta", "xpt"])
+def test_statistical_packages(tmp_path, suffix):
+    frame, path = CLEAN.assign(like=STEPS % 5 + 1), tmp_path / f"data.{suffix}"
+    coded = frame.assign(zone=frame.zone.map({"east": 1, "north": 2, "west": 3}))
+    labels = {"zone": {1: "old town", 2: "north", 3: "west"}, "like": {1: "not at all", 5: "a lot"}}
+    if suffix == "sav":
+        coded.loc[0, "km"] = 12345
+        pyreadstat.write_sav(coded, path, variable_value_labels=labels, missing_ranges={"km": [12345]})
+    elif suffix == "dta":
+        coded = coded.astype({"km": object})
+        coded.loc[0, "km"] = "a"
+        pyreadstat.write_dta(coded, path, variable_value_labels=labels, missing_user_values={"km": ["a"]})
+    else:
+        pyreadstat.write_xport(frame.assign(km=frame.km.mask(frame.index == 0)), path)
+    with small_blocks(400):
+        report = regreport.fit(path, target="rent", predictors="size,km,like,zone")
+    assert estimates(report) == approx(least_squares(frame[1:]), rel=1e-9)
+    assert list(by_name(report))[3:] == ["like", "zone[north]", "zone[west]"]
+    assert list(report.predict(path).prediction[1:]) == approx(
+        list(report.predict(frame.replace("east", "east" if suffix == "xpt" else "old town")).prediction[1:])
+    )
+    path.write_bytes(path.read_bytes()[:300])
+    with pytest.raises(InputError, match=r"Cannot read|no rows"):
+        regreport.fit(path, target="rent")
+
+
+def test_counters_and_phone_numbers_are_no_predictors(fit):
+    frame = CLEAN.assign(record=STEPS + 1, mobile=2025550100 + STEPS * 7, phones=STEPS % 4)
+    found = roles(fit(frame.set_axis(range(1, 61)).reset_index(names="n")))
+    assert [name for name in found if found[name] == "excluded"] == ["n", "record", "mobile"]
+
+
+@pytest.mark.parametrize("words", [("case", "control"), ("Да", "Нет"), ("Sim", "Não"), ("是", "否"), ("Evet", "Hayır")])
+def test_the_case_and_yes_are_the_event(words):
+    frame = sales(80).replace(dict(zip(("Yes", "No"), words, strict=True)))
+    assert regreport.fit(frame, target="sold").model.event == words[0]
