@@ -1,5 +1,6 @@
 """The model section of a report, which holds all that prediction needs."""
 
+import msgspec
 import numpy as np
 
 from regreport.advice.analysis import Analysis
@@ -79,7 +80,7 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
         inputs.append(Input(name, "categorical") if info.levels or (series and name == series.unit) else placing)
     return Predictor(
         series=series,
-        inputs=tuple(inputs),
+        inputs=tuple(_as_read(each, frame) for each in inputs),
         variables=tuple(live.variables.values()),
         terms=live.terms,
         response=spec.response.variable,
@@ -92,6 +93,11 @@ def _predictor(analysis: Analysis, live: Encoding) -> Predictor:
         df=tested.covariance.df if tested else None,
         bias=float(trainer.bias(params[:, None])[0]) if spec.response.transform else None,
     )
+
+
+def _as_read(saved: Input, frame: ModelFrame) -> Input:
+    info = frame.spec.table.columns.get(saved.name) or frame.spec.table.bystanders[saved.name]
+    return msgspec.structs.replace(saved, unit=info.unit, gaps=info.gaps)
 
 
 def _input(frame: ModelFrame, name: str, encoding: Encoding) -> Input:
