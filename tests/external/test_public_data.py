@@ -59,7 +59,7 @@ def test_wine():
 def test_air_quality():
     report = real("AirQualityUCI.csv", "CO(GT)", time="Date")
     assert (report.data.rows_read, report.data.decimal, len(report.data.columns)) == (9357, ",", 15)
-    assert "--na=-200" in report.verdict.findings[0].text
+    assert "In CO(GT), -200 (1,683 rows) is read as missing" in notes(report) and report.data.rows_used == 6941
 
 
 def test_seoul_bikes():
