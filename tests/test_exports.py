@@ -80,6 +80,7 @@ HEADERS = {
     "split on both rows": ["Money,Flat,,zone", "rent,size,km,"],
     "unknown units": [HEADER, "pounds,rooms,leagues,"],
     "pairs above": ["Station,Oslo", "Height,12", HEADER],
+    "a logger's line": ["TOA5,st1,CR1000,std,cpu,one", HEADER, "GBP,m2,km,", ",Avg,Smp,"],
     "a summary above": ["name,value,unit,by", "rows,60,1,me", "sum,7,2,me", "", HEADER],
     "a long preamble": [*(f"Key {i},value,of,{'x' * i}" for i in range(45)), "", HEADER],
 }
@@ -89,6 +90,9 @@ ENDINGS = {
     "a titled table of like size": ["", "Last year,,,", HEADER, *LINES],
     "a title with no gap": ["Yearly figures", HEADER, *YEARLY],
     "larger figures": ["", HEADER, *YEARLY],
+    "larger figures with no header": ["", "Yearly", *YEARLY],
+    "a numbered title": [",,,", "2. Last year,,,", HEADER, *LINES],
+    "years as names": ["", "Women", "town,2021,2022,2023", *YEARLY],
     "other names": [",,,", "cost,area,miles,town", *YEARLY],
     "a wider table": ["", "a,b,c,d,e,f", *["1,2,3,4,5,6"] * 90],
     "a narrower table": ["", "Counts", "zone,flats", "east,20", "west,20"],
@@ -120,9 +124,11 @@ SAME = {
     "joined exports": ["Rents", HEADER, *LINES[:30], "", "Rents", HEADER, *LINES[30:]],
     "a header after a gap": [HEADER, *LINES[:5], "", HEADER, *LINES[5:]],
     "headings among the rows": [HEADER, *LINES[:30], "", "Suburbs", *LINES[30:]],
+    "a remark among the rows": [HEADER, *LINES[:30], "", "# paused, resumed, by Bob, later", *LINES[30:]],
     "double spacing": [each for line in (HEADER, *LINES) for each in (line, "")],
     "subtotals above": [HEADER, summed(CLEAN, "Total"), *with_subtotals(True, "Subtotal")],
     "totals of one name": [HEADER, *with_subtotals(False, "Total"), summed(CLEAN, "Total")],
+    "subtotals with no label": [HEADER, *with_subtotals(True, "")],
     "some subtotals": [HEADER, *with_subtotals(False, "Total {}", ("east", "north")), summed(CLEAN, "All")],
     "subtotals apart": [HEADER, *LINES[:30], *(summed(r, f"{z} total") for z, r in CLEAN.groupby("zone")), *LINES[30:]],
     "a total by another name": [HEADER, *LINES[:30], summed(CLEAN, "World"), *LINES[30:]],
@@ -143,6 +149,18 @@ def test_skip_rows_reads_a_second_table_and_passes_a_stray_quote(fit):
 
 def test_a_level_called_total_or_all_is_data(fit):
     assert fit(CLEAN.assign(kind=cycled("Total", "Partial"), cover=cycled("All", "a", "b"))).data.rows_used == 60
+    assert fit(CLEAN[["rent"]].assign(year=range(1960, 2020), kind=cycled("Total", "Part"))).data.rows_used == 60
+
+
+def test_the_choices_under_a_question_are_names(fit):
+    rows = (f"{i},{rent},{'Bus' * (i % 2)},{'Car' * (i % 3 > 0)}" for i, rent in enumerate(CLEAN.rent))
+    report = fit(["id,rent,How do you travel?,", ",,Bus,Car", *rows], formula="rent ~ 1", target=None)
+    assert (report.data.rows_read, list(roles(report))) == (60, ["id", "rent", "Bus", "Car"])
+
+
+def test_years_in_the_first_row_are_data_where_the_other_rows_have_them(fit):
+    rows = (f"n{i},{1950 + i},{1990 + i % 7}" for i in range(30))
+    assert fit([",start,end", *rows], target="end").data.rows_used == 30
 
 
 def test_a_header_longer_than_every_row_is_refused(fit):
@@ -164,6 +182,7 @@ def test_names_that_repeat_are_joined_and_questions_are_labels(tmp_path):
     assert labels(*HEADERS["Qualtrics"])["km"] == "How far is it?"
     assert list(labels("Men,,Women,", "old,young,old,young")) == ["Men old", "Men young", "Women old", "Women young"]
     assert list(labels("Rent,,Km,zone", "2019,2020,2019,")) == ["Rent 2019", "2020", "Km 2019", "zone"]
+    assert list(labels("2020,2020,2021,zone", "men,women,men,zone")) == ["2020 men", "women", "2021 men", "zone"]
     assert set(labels(*HEADERS["SurveyMonkey"]).values()) == {None}
 
 
@@ -207,6 +226,7 @@ def test_numbers_with_words_are_numbers(fit, name):
         ("08:00", "12:00", "18:00"),
         ("1:20", "1:40", "1:80"),
         ("control", "10", "20", "30"),
+        ("720p", "1080p", "4K"),
         ("5 mg", "10 mg", "1 g"),
         ("EU", "AS", "AF") * 9 + ("NA",),
         ("Ca", "Mg", "K") * 9 + ("Na",),
@@ -397,12 +417,22 @@ def test_statistical_packages(tmp_path, suffix):
         report = regreport.fit(path, target="rent", predictors="size,km,like,zone")
     assert estimates(report) == approx(least_squares(frame[1:]), rel=1e-9)
     assert list(by_name(report))[3:] == ["like", "zone[north]", "zone[west]"]
-    assert list(report.predict(path).prediction[1:]) == approx(
-        list(report.predict(frame.replace("east", "east" if suffix == "xpt" else "old town")).prediction[1:])
-    )
+    named = frame if suffix == "xpt" else frame.replace("east", "old town")
+    assert list(report.predict(path).prediction[1:]) == approx(list(report.predict(named).prediction[1:]))
     path.write_bytes(path.read_bytes()[:300])
     with pytest.raises(InputError, match=r"Cannot read|no rows"):
         regreport.fit(path, target="rent")
+
+
+def test_value_labels_give_order_events_and_gaps(tmp_path):
+    frame = CLEAN[["rent"]].assign(grade=STEPS % 3, sold=STEPS % 2 + 1, like=STEPS % 8 + 1)
+    labels = {"grade": {0: "meh", 1: "fine", 2: "fab"}, "sold": {1: "Yes", 2: "No"}, "like": {8: "Don't know"}}
+    measures = {"grade": "ordinal", "sold": "ordinal"}
+    pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels, variable_measure=measures)
+    assert regreport.fit(path, target="grade", predictors="rent").model.classes == ("meh", "fine", "fab")
+    assert regreport.fit(path, target="sold", predictors="rent").model.event == "Yes"
+    assert regreport.fit(path, target="rent", predictors="like").data.rows_used == 53
+    assert regreport.fit(path, target="rent", predictors="grade", na="fab").data.rows_used == 40
 
 
 def test_counters_and_phone_numbers_are_no_predictors(fit):

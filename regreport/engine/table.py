@@ -230,7 +230,9 @@ class Table:
         texts = {code: tidy(labels.get(value, "")) or code for value, code in zip(values, info.levels, strict=True)}
         shared = Counter(texts.values())
         levels = tuple(text if shared[text] == 1 else f"{text} ({code})" for code, text in texts.items())
-        info = replace(info, levels=levels, own_order=True, ordered=ordered, by_value=False, decimal=None)
+        # Surveys code yes as 1 and no as 2, which ranks nothing.
+        info = replace(info, levels=levels, own_order=True, ordered=ordered and len(levels) > 2)
+        info = replace(info, by_value=False, decimal=None, likely_codes={})
         return replace(table, columns={**table.columns, name: info})
 
 

@@ -21,7 +21,7 @@ from regreport.reading.layout import HEAD_BYTES, Layout, find_layout
 from regreport.reading.non_data import filled_cells, non_data_rows, repeated_headers
 from regreport.reading.numbers import PLAIN_GAPS
 from regreport.reading.raw import Chunk, Heading, Oddity, RawBlock, Request
-from regreport.reading.sections import LOOK_AHEAD
+from regreport.reading.sections import CONTEXT_BYTES
 from regreport.reading.text import Rows, Utf8Reader, csv_rows, open_quote, row_chunks
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -51,9 +51,11 @@ def delimited_chunks(
     parser = _Parser(layout, heading, frozenset(plain), (*PLAIN_GAPS, *request.na()), request.verbatim)
     body = chain(_without_start(head, layout.bytes_above), pieces)
     chunks = row_chunks(body, layout.separator.encode(), request.verbatim)
+    before = b""
     for index, (rows, ahead) in enumerate(islice(chunks, request.ends.get(part))):
-        after = bytes(ahead.text[:LOOK_AHEAD]) if ahead else None
-        yield partial(parser.chunk, rows, after, (part, index), reader.encoding or "utf-8")
+        after = bytes(ahead.text[:CONTEXT_BYTES]) if ahead else None
+        yield partial(parser.chunk, before, rows, after, (part, index), reader.encoding or "utf-8")
+        before = bytes(rows.text[-CONTEXT_BYTES:])
 
 
 def _without_start(pieces: list[bytes], length: int) -> Iterator[bytes]:
@@ -72,14 +74,12 @@ class _Parser:
     gaps: tuple[str, ...]
     verbatim: bool
 
-    def chunk(self, rows: Rows, after: bytes | None, key: tuple[int, int], encoding: str) -> Chunk:
+    def chunk(self, before: bytes, rows: Rows, after: bytes | None, key: tuple[int, int], encoding: str) -> Chunk:
         """The rows parsed, with the positions that they had before any were cut."""
         chunk = self._parsed(rows.text, key, after is None, encoding)
         if not self.verbatim and (chunk.fault or any(map(len, chunk.oddities.values()))):
-            # The line end lets a break at the very start of a later chunk be seen.
-            start = b"\n" * bool(key[1])
-            end = self.layout.sections.second_table(b"".join((start, rows.text, after or b"")))
-            if end is not None and (end := end - len(start)) < len(rows.text):
+            end = self.layout.sections.second_table(b"".join((before, rows.text, after or b"")))
+            if end is not None and 0 <= (end := end - len(before)) < len(rows.text):
                 rows = Rows(rows.text[:end], tuple(cut for cut in rows.cuts if cut[0] < end))
                 chunk = replace(self._parsed(rows.text, key, True, encoding), ends=True)
         if not rows.cuts:

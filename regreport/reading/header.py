@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 
 from regreport.engine.names import folded, tidy
 from regreport.reading.cells import Row, cell_kind, filled
@@ -10,7 +10,7 @@ from regreport.reading.cells import Row, cell_kind, filled
 # What stands under names and is none: units, rules, and the fillers of survey tools.
 _UNIT = re.compile(
     r"|:?-+:?|[(\[{].*[)\]}]|\S{0,3}[/%‰°^²³$€£¥₩℃㎡]\S{0,4}|[kcmµ]?[mgls][23]?|[ht]|usd|eur|gbp|kwh?|mph|lbs?|ft|pp[mb]"
-    r"|deg ?[cf]?|years?|days?|min|units?|count|text",
+    r"|deg ?[cf]?|years?|days?|min|sec|units?|count|text|(?-i:[kmM]?(?:V|A|W|Hz|Pa))",
     re.IGNORECASE,
 )
 _FILLER = re.compile(r"(Open-Ended )?Response|:?-{3,}:?|\{.*\}|Unnamed: \d+_level_\d")
@@ -24,6 +24,9 @@ class Sample:
     """A file's first rows, and what each column mostly holds."""
 
     def __init__(self, rows: list[Row], skip: int) -> None:
+        # A gap after many rows of figures may end the table, and what follows must not speak for it.
+        marks = "".join("v" if _has_figures(row) else "." if filled(row) else "-" for row in rows[skip:])
+        rows = rows[: skip + end.end()] if (end := re.search(f"v{{{_PREAMBLE_ROWS}}}-", marks)) else rows
         widths = sorted(filter(None, map(filled, rows[skip:])))
         self.rows = rows
         self.wide = [i for i in range(skip, len(rows)) if 2 * filled(rows[i]) > widths[len(widths) * 3 // 4]]
@@ -51,7 +54,7 @@ class Sample:
         words = [j for j in seen if cell_kind(row[j]) == "word"]
         levels = sum(5 * len(seen[j]) <= len(others) for j in words)
         recurs = any(folded(row[j]) in seen[j] for j in words)
-        return not recurs and bool(kinds["word"] or levels > (1 if self.value_columns else 2))
+        return not recurs and bool(kinds["word"] or (levels > max(1, len(words) / 2) and not _is_terse(row)))
 
 
 def header_rows(sample: Sample, skip: int | None, keep_doubtful: bool) -> range:
@@ -79,14 +82,18 @@ def _names_row(sample: Sample) -> int:
     wordy = [i for i in top if i < end and sample.is_wordy(i)]
     wordy = [i for i in wordy if i == wordy[0] or (sample.is_foreign(i) and rows[i] != rows[wordy[0]])]
     if not (wordy := [i for i in wordy if not _is_units(rows[i])] or wordy):
-        return top[0]
+        pairs = list(takewhile(lambda i: filled(rows[i]) < 3, top))
+        return top[len(pairs)] if 1 < len(pairs) < len(top) / 2 and filled(rows[top[-1]]) > 2 else top[0]
     after_gap = [i for i in wordy if i > top[0] and not filled(rows[i - 1])]
     first = after_gap[-1] if after_gap else wordy[0]
     if not after_gap and filled(rows[top[0]]) >= filled(rows[first]) > 2 and not sample.is_wordy(top[0]):
         return top[0]
-    run = [i for i in wordy if first <= i < next(k for k in [*data, len(rows)] if k > first)]
-    # Names come before their labels, but after pairs such as "Station,Oslo".
-    return max(run, key=lambda i: (filled(rows[i]), i if filled(rows[i]) < 3 and _is_terse(rows[i]) else -i))
+    body = next((i for i in data if i > first), len(rows) - 1)
+    fit = {i: filled(rows[i]) * (filled(rows[i]) <= len(rows[body])) for i in wordy if i == first or first < i < body}
+    run = [i for i in fit if fit[i] == max(fit.values())]
+    # Names come before their units and labels, but after facts such as "Station,Oslo".
+    plain = all(_is_terse(rows[i]) and not any(c and _UNIT.fullmatch(c) for c in rows[i]) for i in run[1:])
+    return run[-1] if plain and (len(run) > 2 or fit[run[0]] < 3) else run[0]
 
 
 def _is_data(sample: Sample, i: int) -> bool:
@@ -95,7 +102,8 @@ def _is_data(sample: Sample, i: int) -> bool:
     if not sample.value_columns:
         return 20 * body.count(row) > len(body)
     cells = [row[j].strip() for j in sample.value_columns if j < len(row)]
-    years = all(map(_YEAR.fullmatch, cells)) and all(0 < abs(int(a) - int(b)) <= 10 for a, b in pairwise(cells))
+    least = 0 if body and sample.is_wordy(i + 1) else 1
+    years = all(map(_YEAR.fullmatch, cells)) and all(least <= abs(int(a) - int(b)) <= 10 for a, b in pairwise(cells))
     counting = len(cells) > 2 and any(cells == [str(n + k) for k in range(len(cells))] for n in (0, 1))
     return not (years or counting or sample.kinds(i)["word"])
 
@@ -105,10 +113,15 @@ def _continues_header(sample: Sample, i: int, keep_doubtful: bool) -> bool:
     cells = [cell.strip() for cell in row if cell.strip()]
     if not cells or row[0].startswith("#"):
         return False
-    if any(map(_FILLER.fullmatch, cells)) and not sample.kinds(i)["value"] and row not in sample.rows[i + 1 :]:
-        return all(map(_FILLER.fullmatch, cells)) or sample.is_foreign(i)
-    if not _is_whole(above) and len(row) == len(above) and _has_only_years(row) and sample.kinds(i)["value"] > 1:
+    values, below = sample.kinds(i)["value"], {cell.strip() for other in sample.rows[i + 1 :] for cell in other}
+    if not values and any(_FILLER.fullmatch(cell) and cell not in below for cell in cells):
         return True
+    if not _is_whole(above) and len(row) == len(above):
+        years = values > 1 and _has_only_years(row) and not all(map(_has_only_years, sample.rows[i + 1 : i + 4]))
+        # The choices under a question recur as its answers.
+        unnamed = [cell for name, cell in zip(above, row, strict=True) if not name.strip()]
+        if years or (not values and not row[0] and 0 in sample.value_columns and unnamed and all(unnamed)):
+            return True
     if not sample.is_foreign(i) or (len(cells) == 1 and len(row) < len(above)):
         return False
     # A row that is to be predicted may hold anything, so there only what is plainly a header counts.
@@ -124,6 +137,10 @@ def _is_whole(row: Row) -> bool:
 def _may_span(above: Row, row: Row) -> bool:
     titled = not filled(above[1:]) or above[0].rstrip().endswith(":") or above[0].startswith("#")
     return len(above) == len(row) and not titled and _has_only_years(above)
+
+
+def _has_figures(row: Row) -> bool:
+    return sum(cell_kind(cell) == "value" for cell in row[:50]) > 1
 
 
 def _has_only_years(row: Row) -> bool:
@@ -152,7 +169,8 @@ def names_and_labels(block: list[Row]) -> tuple[Row, Row]:
         ["" if i and _FILLER.fullmatch(cell.strip()) else tidy(cell) for i, cell in enumerate(column)]
         for column in zip_longest(*block, fillvalue="")
     ]
-    if whole := [row for row in block if _is_whole(row) and filled(row) == sum(map(any, columns))]:
+    whole = [row for row in block if filled(row) == sum(map(any, columns)) and (_is_whole(row) or row is block[0])]
+    if whole and (_is_whole(whole[0]) or not _is_terse(block[1 % len(block)])):
         names = next(filter(_is_terse, whole), whole[0]) if _is_terse(whole[-1]) and len(whole) == 2 else whole[0]
         if names is block[0] or len(whole) > 1:
             return names, next((row for row in block if row is not names and not _is_terse(row)), [])

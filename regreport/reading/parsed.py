@@ -31,7 +31,10 @@ _ODDITIES: dict[Oddity, Note] = {
     "total": Note("info", "Left out as totals or statistics of the other rows: {rows}."),
     "short": Note("warning", "Fewer cells than the header has, so the last ones are read as missing: {rows}."),
     "cut": Note("warning", "The file stops in the middle of {rows}, which was skipped. Is the file whole?"),
-    "second": Note("warning", "Only the first table is read, to {rows}. For the one below it, give --skip-rows."),
+    "second": Note(
+        "warning",
+        "Only the first table is read, to {rows}. --skip-rows reads the next; to pool them, remove what parts them.",
+    ),
 }
 
 

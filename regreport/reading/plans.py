@@ -132,7 +132,9 @@ def _why_labels(survey: Survey, units: Units, context: Context) -> str | None:
     if 0 < 3 * len(cells) <= survey.words and all(re.fullmatch(r"[012]?\d:[03]0(:00)?", cell) for cell in cells):
         return "times of day" if 12 <= max(int(cell.split(":")[0]) for cell in cells) <= 24 else None
     words = [name for name in units.names if any(map(str.isalpha, name))]
-    mixed = len(units.names) > 1 and words and (few or len(words) > 3 or all(len(word) == 1 for word in words))
+    # Such as 720p and 4K.
+    several = len(units.names) > 1 or (few and len(set(units.factors.values())) > 1 and words != ["seconds"])
+    mixed = several and words and (few or len(words) > 3 or all(len(word) == 1 for word in words))
     rated = context.is_target and few and [unit_key(word) for word in words] == ["star"]
     return "" if mixed or rated or any(re.search(r":[6-9]\d", cell) for cell in cells) else None
 

@@ -18,7 +18,6 @@ from regreport.reading import numbers
 from regreport.reading.convert import Profile, convert_column, described, hashed
 from regreport.reading.dates import with_numbered_dates
 from regreport.reading.gaps import ANSWER, NO_ANSWER
-from regreport.reading.numbers import Mark
 from regreport.reading.parsed import Parsed, Place, Wanted, column_surveys, header_of, parse_tasks, placed, respellings
 from regreport.reading.plans import Context, Plan, plan_column, worded_gaps
 from regreport.reading.raw import Heading, RawBlock, Request
@@ -26,7 +25,6 @@ from regreport.reading.sources import Source
 from regreport.reading.survey import Survey
 from regreport.reading.totals import Suspects, summary_rows, suspects
 from regreport.results.base import Note
-from regreport.results.model import Input
 from regreport.wording import exact, listed, quoted
 
 _Typed = tuple[dict[str, Profile], Suspects]
@@ -86,7 +84,7 @@ def _attempt(
         return replace(request, totals=totals, gaps={})
 
     profiles: dict[str, Profile] = total(profile for profile, _ in summaries)
-    coded = _coded_gaps({name: profiles[name] for name in surveys if name in profiles}, heading, blocks, needed)
+    coded = _coded_gaps({n: profiles[n] for n in surveys if n in profiles}, heading, blocks, needed, request)
     quantities = (name for name in coded if not contexts[name].saved and contexts[name].kind != "categorical")
     if better := _with_gaps(request, {name: coded[name] for name in quantities if name in needed}):
         return better
@@ -128,7 +126,7 @@ def _with_gaps(request: Request, found: Mapping[str, Mapping[str, int]]) -> Requ
 
 
 def _coded_gaps(
-    profiles: Mapping[str, Profile], heading: Heading, blocks: Blocks[Block], needed: Collection[str]
+    profiles: Mapping[str, Profile], heading: Heading, blocks: Blocks[Block], needed: Collection[str], request: Request
 ) -> dict[str, dict[str, int]]:
     """The likely codes that repeat in some column. -1 is too often a real value, and a few rows prove nothing."""
     likely = {name: p.likely_codes if p.present - p.codes.total() >= 8 else [] for name, p in profiles.items()}
@@ -138,8 +136,9 @@ def _coded_gaps(
         if name in needed and name in profiles and profiles[name].present:
             rows = dict(zip(*(each.tolist() for each in distinct_values(blocks, name)), strict=True))
             found[name] = {code: n for code, n in found[name].items() if not ANSWER.search(labels.get(code, ""))}
-            if rows.keys() - labels.keys():
-                found[name] |= {code: n for code, n in rows.items() if NO_ANSWER.search(labels.get(code, ""))}
+            partly = rows.keys() - labels.keys()
+            gaps = (c for c, text in labels.items() if text in request.na() or (partly and NO_ANSWER.search(text)))
+            found[name] |= {code: rows[code] for code in gaps if code in rows}
     return {name: {exact(code): n for code, n in codes.items()} for name, codes in found.items()}
 
 
@@ -181,6 +180,8 @@ def _contexts(
         if min(dated) < max(dated) > survey.year_first_dates:
             orders.add(survey.day_first_dates > survey.month_first_dates)
     usual_order = next(iter(orders)) if len(orders) == 1 else None
+    # A few new rows may not show their decimal mark. One from training counts only where it suits the separator.
+    commas = {name for name, known in saved.items() if known.decimal == "," and heading.separator != ","}
     predictors = header.resolve_all(options.predictors)
     targets = matches(request.hint or "", header.names) if not request.inputs else []
     return {
@@ -195,17 +196,12 @@ def _contexts(
             format=format,
             fewest_quoted=1 + options.no_row_data,
             decimal=options.decimal if heading.separator or not surveys[name].floats else None,
-            usual_marks=frozenset(marks or _trained_marks(saved.get(name), heading)),
+            usual_marks=frozenset(marks or ({","} if name in commas else ())),
             day_first=options.day_first,
             usual_day_first=usual_order if len(orders) == 1 or name not in saved else saved[name].day_first,
         )
         for name in surveys
     }
-
-
-def _trained_marks(trained: Input | None, heading: Heading) -> list[Mark]:
-    """A few new rows may not show their decimal mark. One from training counts only where it suits the separator."""
-    return [","] if trained and trained.decimal == "," and heading.separator != "," else []
 
 
 def _typed(

@@ -12,7 +12,7 @@ from regreport.reading import numbers
 from regreport.reading.cells import Row, cell_kind, filled
 from regreport.reading.text import csv_rows, open_quote
 
-LOOK_AHEAD = 2**15
+CONTEXT_BYTES = 2**15
 _CONTINUED = re.compile(r"\b(page|seite|p[aá]gina)\b|\bcont(inued|'?d|\.)|계속", re.IGNORECASE)
 
 
@@ -27,7 +27,7 @@ class Sections:
 
     @staticmethod
     def of(separator: str, header: list[bytes], above: list[Row], body: list[Row]) -> "Sections":
-        valued = [row for row in body if any(re.match(r"\W{0,3}\d", cell) for cell in row)]
+        valued = [row for row in body if any(re.match(r"\W{0,3}(?!(19|20)\d\d$)\d", cell) for cell in row)]
         top, words = ({folded(cell) for row in rows for cell in row} for rows in (above, valued))
         lines = tuple(line.rstrip(b"\r\n") for line in header)
         return Sections(separator, lines, top, words if 2 * len(valued) > sum(map(any, body)) else None)
@@ -35,13 +35,15 @@ class Sections:
     def second_table(self, text: bytes) -> int | None:
         """Where the first run of lines without numbers begins that has a header, and does not continue the table."""
         separator = re.escape(self.separator.encode())
-        cell = rb'(?![ "]*[-+$(]?[.,]?\d[^%b\r\n]{0,30}(?:[%b\r\n]))[^%b\r\n]*+' % (separator, separator, separator)
+        rest = rb"[^%b\r\n]*+" % separator
+        # Years may be names, and a title of one cell may begin with a number.
+        cell = rb'(?:"?(?:19|20)\d\d"?|(?![ "]*[-+$(]?[.,]?\d)%b)' % rest
         wordy = rb"%b(?:%b%b)*+" % (cell, separator, cell) if self.words is not None else rb'[ "%b]*+' % separator
-        line = rb"(?:%b)(?:\r\n?|\n)" % b"|".join([*map(re.escape, self.header), wordy, rb"[^%b\r\n]*+" % separator])
+        line = rb"(?:%b)(?:\r\n?|\n)" % b"|".join([*map(re.escape, self.header), wordy, b"%b%b*+" % (rest, separator)])
         for run in re.finditer(rb"(?:\r\n?+|\n)((?:%b)++)(?=.)" % line, text):
             start, end = run.span(1)
             if len(run[1].splitlines()) > 1 and run[1].strip(b' "\r\n' + self.separator.encode()):
-                before, after = text[max(0, start - LOOK_AHEAD) : start], text[end : end + LOOK_AHEAD]
+                before, after = text[max(0, start - CONTEXT_BYTES) : start], text[end : end + CONTEXT_BYTES]
                 if self._breaks(run[1], before, after) and open_quote(text, start, self.separator.encode()) is None:
                     return start
         return None
@@ -51,13 +53,17 @@ class Sections:
 
     def _breaks(self, run: bytes, before: bytes, after: bytes) -> bool:
         rows, below = self._rows(run), self._rows(after)[:20]
-        *others, names = [[folded(cell) for cell in row if cell.strip()] for row in rows if filled(row)] or [[]]
+        lines = [[folded(cell) for cell in row if cell.strip()] for row in rows if filled(row) and row[0][:1] != "#"]
+        last = next(filter(filled, reversed(rows)), [])
+        names = lines.pop() if lines and len(last) >= filled(below[0]) < 2 * len(lines[-1]) > 2 else []
+        titles = [" ".join(row) for row in lines if 2 * len(row) <= len(below[0]) + 1 and set(row) - set(self.above)]
         gap = not all(map(filled, rows))
-        titles = [" ".join(row) for row in others if len(row) < len(names) and not set(row) <= set(self.above)]
-        if len(names) < 2 or 2 * len(names) <= filled(below[0]) or any(map(_CONTINUED.search, titles)):
+        if any(map(_CONTINUED.search, titles)):
             return False
         if set(run.splitlines()) & set(self.header):
             return bool(titles) or (gap and _differ_in_size(self._rows(before)[-20:], below))
+        if not names:
+            return gap and bool(titles) and _differ_in_size(self._rows(before)[-20:], below)
         known = any(name in (self.words or ()) or cell_kind(name) == "gap" for name in names)
         return (gap or bool(titles)) and len(set(names)) == len(names) and not known
 

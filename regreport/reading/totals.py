@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,9 +22,10 @@ _STATISTIC = re.compile(
     re.IGNORECASE,
 )
 _SUM = re.compile(rf"\W*({_TOTAL})(?:\W.{{0,30}})?|.{{1,40}}\W((?:sub-?)?total|소계|합계)\W*", re.IGNORECASE)
-_AVERAGE = re.compile(r"\W*(?:average|mean)\W.{0,30}", re.IGNORECASE)
+_LABEL = re.compile(rf"{_STATISTIC.pattern}|{_SUM.pattern}|\W*(?:average|mean)\W.{{0,30}}", re.IGNORECASE)
 # Rounded figures add up only roughly.
 _ROUGH, _EXACT = 2e-3, 1e-5
+_BLANK, _SMALL_TABLE = "\0", 5000
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,12 @@ def suspects(
     # A total that is not called one, such as World, is the largest of its columns.
     towering = (name for name in numbers if profiles[name].extent.high > profiles[name].sum / 4 > 0)
     largest = {int(np.nanargmax(numbers[name])) for name in towering if profiles[name].extent.low >= 0}
-    rows = np.array(sorted({*edges, *ranks, *largest}), int)
+    # In a small table, a subtotal may only leave a label empty.
+    labels_of = (c for name, c in texts.items() if name not in numbers and len(c) <= _SMALL_TABLE)
+    blanks = {at: f"{_BLANK}{j}" for j, c in enumerate(labels_of) for at, cell in enumerate(c.to_pylist()) if not cell}
+    rows = np.array(sorted({*edges, *ranks, *largest, *blanks}), int)
     cells = {at: {n: c[at].as_py().strip() for n, c in texts.items()} for at in {*edges, *largest}}
-    labels = {at: next(filter(_is_label, cells[at].values()), "") for at in edges}
+    labels = {at: next(filter(_LABEL.fullmatch, cells[at].values()), "") for at in edges}
     values, before = np.zeros((2, len(rows), len(numbers)))
     for j, column in enumerate(numbers.values()):
         values[:, j] = column[rows]
@@ -70,13 +74,9 @@ def suspects(
             plain[list(ranks)] = 0
             before[:, j] = plain.cumsum()[rows]
     has_text = [any(cell for name, cell in cells.get(at, {}).items() if name not in numbers) for at in rows.tolist()]
-    ranked, labelled = ([each.get(at, "") for at in rows.tolist()] for each in (ranks, labels))
+    ranked, labelled = ([each.get(at, "") for at in rows.tolist()] for each in (blanks | ranks, labels))
     at_edge = np.isin(rows, edges)
     return Suspects(list(numbers), raw.positions[rows], ranked, labelled, at_edge, np.array(has_text), values, before)
-
-
-def _is_label(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in (_STATISTIC, _SUM, _AVERAGE))
 
 
 def summary_rows(blocks: Sequence[tuple[dict[str, Profile], Suspects]]) -> list[Array]:
@@ -87,24 +87,25 @@ def summary_rows(blocks: Sequence[tuple[dict[str, Profile], Suspects]]) -> list[
     at_edge, has_text = (np.concatenate([getattr(r, f) for r in each]).astype(bool) for f in ("at_edge", "has_text"))
     values = np.concatenate([rows.values for rows in each])
     values[:, [bool(p.few and p.few.values) for p in profiles]] = np.nan
-    called, found = ranks != "", np.zeros(len(ranks), bool)
+    called, found = _called(ranks), np.zeros(len(ranks), bool)
     sums, present = np.array([[p.sum for p in profiles], [p.present for p in profiles]]).reshape(2, -1)
     highs = np.array([p.extent.high for p in profiles])
 
     def others(aside: Array) -> tuple[Array, Array]:
         return sums - np.nansum(values[aside], axis=0), present - np.isfinite(values[aside]).sum(axis=0)
 
-    sizes, adjacent = Counter(ranks.tolist()), _sums_neighbours(blocks, values[called])
-    for rank in (rank for rank, size in sizes.items() if rank and size > 1):
-        own = ranks == rank
-        if any(_adds_up(np.nansum(values[own], axis=0), sizes[rank], *others(aside)) for aside in (called, own)):
-            found |= own
+    # A column such as the year, whose values are all alike in size, holds no sums.
+    summable = np.where(highs < [2 * p.extent.low for p in profiles], np.nan, values)
+    sizes, adjacent = Counter(ranks.tolist()), _sums_neighbours(blocks, summable[called])
     for rank in sizes.keys() - {""}:
-        if 2 * (agreeing := adjacent & (ranks[called] == rank)).sum() > sizes[rank]:
+        own, fewest = ranks == rank, 1 + rank.startswith(_BLANK)
+        for aside in (own, own | called) if sizes[rank] > 1 else ():
+            found |= own & _adds_up(np.nansum(summable[own], axis=0), sizes[rank], *others(aside), fewest)
+        if 2 * (agreeing := adjacent & own[called]).sum() > sizes[rank]:
             found[called] |= agreeing
     alike = Counter(labels.tolist())
     once = np.array([bool(label) and alike[label] == 1 for label in labels], bool)
-    named = once | np.array([bool(rank) and sizes[rank] == 1 for rank in ranks], bool)
+    named = once | (called & np.array([sizes[rank] == 1 for rank in ranks], bool))
     statistics = once & np.array([bool(_STATISTIC.fullmatch(label)) for label in labels], bool)
     for aside in (np.zeros_like(called), called | once):
         rest, rows = others(aside)
@@ -120,16 +121,20 @@ def summary_rows(blocks: Sequence[tuple[dict[str, Profile], Suspects]]) -> list[
     return [rows.positions[part] for rows, part in zip(each, parts, strict=True)]
 
 
+def _called(ranks: Iterable[str]) -> Array:
+    return np.array([rank[:1] not in ("", _BLANK) for rank in ranks], bool)
+
+
 def _near(values: Array, sums: Array, tolerance: float) -> Array:
     near: Array = (np.abs(values - sums) <= tolerance * np.abs(sums)) & (values != 0)
     return near
 
 
-def _adds_up(summed: Array, size: int, rest: Array, rows: Array) -> bool:
+def _adds_up(summed: Array, size: int, rest: Array, rows: Array, fewest: int) -> bool:
     """Whether the rows of one rank add up to the plain rows, in any order. Nested ranks may share their label."""
     for times in (1, 2, 3):
-        rough, exact = (_near(summed, times * rest, t) & (3 * size <= 2 * times * rows) for t in (_ROUGH, _EXACT))
-        if exact.any() or 2 * rough.sum() > np.count_nonzero(summed):
+        rough, exact = (_near(summed, times * rest, t) & (3 * size <= 2 * rows) for t in (_ROUGH, _EXACT))
+        if exact.sum() >= fewest or rough.sum() > max(fewest - 1, np.count_nonzero(summed) / 2):
             return True
     return False
 
@@ -138,7 +143,7 @@ def _sums_neighbours(blocks: Sequence[tuple[dict[str, Profile], Suspects]], valu
     """For each row that is called a total, whether it sums the rows up to the next such row, above or below."""
     marks, passed = [], np.zeros(values.shape[1])
     for profiles, rows in blocks:
-        called = np.array(list(map(bool, rows.ranks)), bool)
+        called = _called(rows.ranks)
         marks.append(passed + rows.before[called])
         passed = passed + [profiles[name].sum for name in rows.names] - np.nansum(rows.values[called], axis=0)
     between = np.diff(np.vstack([0 * passed, *marks, passed]), axis=0)
