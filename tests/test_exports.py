@@ -74,6 +74,7 @@ HEADERS = {
         "What rent do you pay?,How large is it?,How far is it?,Where is it?",
         ",".join(f'"{{""ImportId"":""QID{j}""}}"' for j in range(4)),
     ],
+    "Qualtrics with a number for a question": [HEADER, "Rent,1,2,east", ",".join(['"{""ImportId"":""Q""}"'] * 4)],
     "questions first": ["What rent do you pay?,How large is it?,How far is it?,Where is it?", HEADER],
     "SurveyMonkey": [HEADER, "Open-Ended Response,Open-Ended Response,,Response"],
     "split names": ["rent,Flat,,zone", ",size,km,"],

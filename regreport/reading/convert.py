@@ -70,7 +70,7 @@ def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) ->
     info = plan.info
     if info.kind == "categorical":
         lookup = np.array([plan.codes.get(text, -1) for text in column.dictionary.to_pylist()], np.int32)
-        codes = lookup.astype(np.int16 if len(info.levels) < 2**15 else np.int32)[column.indices.to_numpy()]
+        codes = lookup.astype(np.int16 if len(info.levels) < 2**15 else np.int32).take(column.indices.to_numpy())
         return codes, Profile(missing=int(np.count_nonzero(codes < 0)))
     profile = Profile()
     if pa.types.is_timestamp(column.type):
@@ -82,12 +82,12 @@ def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) ->
     if declared := _declared_numbers(na) if info.kind == "numeric" else []:
         values = np.where(np.isin(values, declared), np.nan, values)
     present = values
-    if not np.isfinite(values.sum()):
+    if not np.isfinite(summed := values.sum()):
         if (infinite := np.isinf(values)).any():
             values = np.where(infinite, np.nan, values)
             profile = replace(profile, infinite=Examples.of(rows[infinite]))
-        present = values[~np.isnan(values)]
-    return values, _profiled(present, replace(profile, missing=len(values) - len(present)))
+        summed = (present := values[~np.isnan(values)]).sum()
+    return values, _profiled(present, replace(profile, missing=len(values) - len(present), sum=float(summed)))
 
 
 def hashed(column: Any) -> Array:
@@ -117,7 +117,7 @@ def _parsed(cells: TextCells, plan: Plan, rows: Array) -> tuple[Array, Profile]:
 def _profiled(values: Array, profile: Profile) -> Profile:
     if not len(values):
         return profile
-    extent = Extent.of(values)
+    extent = Extent(float(values.min()), float(values.max()))
     ends = {extent.low, extent.high}
     codes: Counter[float] = Counter()
     uncoded, rest = extent, values
@@ -133,12 +133,11 @@ def _profiled(values: Array, profile: Profile) -> Profile:
     return replace(
         profile,
         present=len(values),
-        sum=float(values.sum()),
         fractional=not always(lambda v: v == np.floor(v)),
         extent=extent,
         codes=codes,
         uncoded=uncoded,
-        nines=int(np.where((rest[:200] // 1 % 10 == 9) | (np.round(rest[:200] % 1, 2) == 0.99), 1, -1).sum()),
+        nines=sum(1 if v // 1 % 10 == 9 or round(v % 1, 2) == 0.99 else -1 for v in rest[:30].tolist()),
         few=FewValues(frozenset(ends) if always(lambda v: (v == extent.low) | (v == extent.high)) else None),
         trend=Trend(values[0], values[-1], always(lambda v: v[1:] > v[:-1])),
     )

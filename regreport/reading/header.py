@@ -30,8 +30,8 @@ class Sample:
         widths = sorted(filter(None, map(filled, rows[skip:])))
         self.rows = rows
         self.wide = [i for i in range(skip, len(rows)) if 2 * filled(rows[i]) > widths[len(widths) * 3 // 4]]
-        self.columns = list(zip_longest(*(rows[i] for i in self.wide), fillvalue=""))
-        self.tallies = [Counter(map(cell_kind, column)) for column in self.columns]
+        columns = zip_longest(*(rows[i] for i in self.wide), fillvalue="")
+        self.tallies = [Counter(map(cell_kind, column)) for column in columns]
         values = [tally["value"] + tally["amount"] * (tally["amount"] > 1) for tally in self.tallies]
         self.value_columns = [j for j, n in enumerate(values) if n and n >= self.tallies[j]["word"] - 2]
 
@@ -76,7 +76,7 @@ def header_rows(sample: Sample, skip: int | None, keep_doubtful: bool) -> range:
 def _names_row(sample: Sample) -> int:
     rows = sample.rows
     top = [i for i in sample.wide if not rows[i][0].startswith("#") or rows[i][0].strip() == "#"] or sample.wide
-    data = [i for i in top if (kinds := sample.kinds(i))["value"] and not kinds["word"]]
+    data = [i for i in top[:100] if (kinds := sample.kinds(i))["value"] and not kinds["word"]]
     # Words further down belong to the data, or to a second table.
     end = data[min(_PREAMBLE_ROWS, len(data) // 2)] if data else top[0] + 1
     wordy = [i for i in top if i < end and sample.is_wordy(i)]
@@ -113,8 +113,10 @@ def _continues_header(sample: Sample, i: int, keep_doubtful: bool) -> bool:
     cells = [cell.strip() for cell in row if cell.strip()]
     if not cells or row[0].startswith("#"):
         return False
-    values, below = sample.kinds(i)["value"], {cell.strip() for other in sample.rows[i + 1 :] for cell in other}
-    if not values and any(_FILLER.fullmatch(cell) and cell not in below for cell in cells):
+    values, below = sample.kinds(i)["value"], {cell.strip() for other in sample.rows[i + 1 : i + 50] for cell in other}
+    # A survey tool's own marks settle it, whatever the questions and choices look like.
+    filler = any(_FILLER.fullmatch(cell) and cell not in below for cell in cells)
+    if (filler and not (values and row[0])) or "".join(sample.rows[i + 1]).startswith('{"ImportId"'):
         return True
     if not _is_whole(above) and len(row) == len(above):
         years = values > 1 and _has_only_years(row) and not all(map(_has_only_years, sample.rows[i + 1 : i + 4]))
@@ -140,7 +142,7 @@ def _may_span(above: Row, row: Row) -> bool:
 
 
 def _has_figures(row: Row) -> bool:
-    return sum(cell_kind(cell) == "value" for cell in row[:50]) > 1
+    return list(map(cell_kind, row[:20])).count("value") > 1
 
 
 def _has_only_years(row: Row) -> bool:
@@ -170,7 +172,7 @@ def names_and_labels(block: list[Row]) -> tuple[Row, Row]:
         for column in zip_longest(*block, fillvalue="")
     ]
     whole = [row for row in block if filled(row) == sum(map(any, columns)) and (_is_whole(row) or row is block[0])]
-    if whole and (_is_whole(whole[0]) or not _is_terse(block[1 % len(block)])):
+    if whole and (_is_whole(whole[0]) or not _is_terse(block[:2][-1])):
         names = next(filter(_is_terse, whole), whole[0]) if _is_terse(whole[-1]) and len(whole) == 2 else whole[0]
         if names is block[0] or len(whole) > 1:
             return names, next((row for row in block if row is not names and not _is_terse(row)), [])

@@ -13,6 +13,7 @@ from regreport.reading.cells import Row, cell_kind, filled
 from regreport.reading.text import csv_rows, open_quote
 
 CONTEXT_BYTES = 2**15
+_FIGURE = re.compile(r"\W{0,3}(?!(19|20)\d\d$)\d")
 _CONTINUED = re.compile(r"\b(page|seite|p[aá]gina)\b|\bcont(inued|'?d|\.)|계속", re.IGNORECASE)
 
 
@@ -27,13 +28,13 @@ class Sections:
 
     @staticmethod
     def of(separator: str, header: list[bytes], above: list[Row], body: list[Row]) -> "Sections":
-        valued = [row for row in body if any(re.match(r"\W{0,3}(?!(19|20)\d\d$)\d", cell) for cell in row)]
+        valued = [row for row in body if any(map(_FIGURE.match, row)) and any(row[1:])]
         top, words = ({folded(cell) for row in rows for cell in row} for rows in (above, valued))
         lines = tuple(line.rstrip(b"\r\n") for line in header)
         return Sections(separator, lines, top, words if 2 * len(valued) > sum(map(any, body)) else None)
 
     def second_table(self, text: bytes) -> int | None:
-        """Where the first run of lines without numbers begins that has a header, and does not continue the table."""
+        """The offset of the first run of lines without numbers after which the table does not continue."""
         separator = re.escape(self.separator.encode())
         rest = rb"[^%b\r\n]*+" % separator
         # Years may be names, and a title of one cell may begin with a number.
@@ -55,8 +56,10 @@ class Sections:
         rows, below = self._rows(run), self._rows(after)[:20]
         lines = [[folded(cell) for cell in row if cell.strip()] for row in rows if filled(row) and row[0][:1] != "#"]
         last = next(filter(filled, reversed(rows)), [])
-        names = lines.pop() if lines and len(last) >= filled(below[0]) < 2 * len(lines[-1]) > 2 else []
-        titles = [" ".join(row) for row in lines if 2 * len(row) <= len(below[0]) + 1 and set(row) - set(self.above)]
+        is_names = lines and len(last) >= filled(below[0]) and 2 * len(lines[-1]) > max(2, filled(below[0]))
+        names = lines.pop() if is_names else []
+        new = (row for row in lines if any(c not in self.above and c not in (self.words or ()) for c in row))
+        titles = [" ".join(row) for row in new if 2 * len(row) <= len(below[0]) + 1]
         gap = not all(map(filled, rows))
         if any(map(_CONTINUED.search, titles)):
             return False

@@ -51,8 +51,9 @@ def suspects(
     texts = {name: column for name, column in raw.columns.items() if pa.types.is_dictionary(column.type)}
     ranks: dict[int, str] = {}
     for name, column in texts.items():
-        likely = pc.match_substring_regex(column.dictionary, rf"^\s*(?:{_SUM.pattern})$", ignore_case=True)
-        codes = np.flatnonzero(likely.to_numpy(zero_copy_only=False)).tolist()
+        codes = np.arange(len(column.dictionary))
+        if len(codes) > 200:
+            codes = codes[pc.match_substring_regex(column.dictionary, rf"(?i)^\s*(?:{_SUM.pattern})$").to_numpy(False)]
         found = {code: word for code in codes if (word := _SUM.fullmatch(column.dictionary[code].as_py().strip()))}
         for row in np.flatnonzero(np.isin(indices := column.indices.to_numpy(), list(found))).tolist() if found else ():
             word = found[indices[row]]
