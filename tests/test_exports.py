@@ -240,6 +240,11 @@ def test_labels_stay_labels(fit, levels):
     assert (report.data.rows_used, len(report.coefficients)) == (60, 4 + len(set(levels)))
 
 
+def test_identifiers_that_begin_with_digits_have_no_unit(fit):
+    codes = [f"{code:x}" for code in np.random.default_rng(0).integers(2**24, size=9000)]
+    assert roles(fit(rents(9000).assign(code=codes)))["code"] == "excluded"
+
+
 @pytest.mark.parametrize("units", [("kg", "lb"), ("m2", "m3")])
 def test_mixed_units_are_refused(fit, units):
     with pytest.raises(InputError, match=f"mixes the units {units[0]} and {units[1]}"):

@@ -55,6 +55,7 @@ NUMBER = re.compile(
     rf"{_PAD}(?P<close>\)?){_PAD}(?P<suffix>{_SUFFIX})?{_PAD}(?P<after>[{_MINUS})]?){_PAD}|{_PAD}(?:{_CLOCK}){_PAD}",
     re.IGNORECASE,
 )
+UNITLESS = re.compile(NUMBER.pattern.replace(_SUFFIX, "%").replace(_CLOCK, "%"), re.IGNORECASE)
 _DIGITS = {
     mark: re.compile(
         rf"(?:\d*|[1-9]\d{{0,2}}(?P<group>[{other}{_GROUPING}])(?:\d{{3}}(?P=group))*\d{{3}}"

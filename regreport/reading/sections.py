@@ -60,13 +60,11 @@ class Sections:
         names = lines.pop() if is_names else []
         new = (row for row in lines if any(c not in self.above and c not in (self.words or ()) for c in row))
         titles = [" ".join(row) for row in new if 2 * len(row) <= len(below[0]) + 1]
-        gap = not all(map(filled, rows))
-        if any(map(_CONTINUED.search, titles)):
-            return False
-        if set(run.splitlines()) & set(self.header):
-            return bool(titles) or (gap and _differ_in_size(self._rows(before)[-20:], below))
-        if not names:
-            return gap and bool(titles) and _differ_in_size(self._rows(before)[-20:], below)
+        gap, same = not all(map(filled, rows)), set(run.splitlines()) & set(self.header)
+        if any(map(_CONTINUED.search, titles)) or (same and titles):
+            return not any(map(_CONTINUED.search, titles))
+        if same or not names:
+            return gap and bool(same or titles) and _differ_in_size(self._rows(before)[-20:], below)
         known = any(name in (self.words or ()) or cell_kind(name) == "gap" for name in names)
         return (gap or bool(titles)) and len(set(names)) == len(names) and not known
 

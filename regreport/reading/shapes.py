@@ -24,7 +24,8 @@ class Shapes:
         self._cells = _halfwidth(cells)
         encoded = _masked(self._cells).dictionary_encode()
         self._shapes = encoded.dictionary
-        self.has_digits = len(self._shapes) > 50 or any(map(str.isdigit, "".join(self._shapes.to_pylist())))
+        self.count = len(self._shapes)
+        self.has_digits = self.count > 50 or any(map(str.isdigit, "".join(self._shapes.to_pylist())))
         self.index: Array = encoded.indices.to_numpy()
 
     def matching(self, pattern: re.Pattern[str]) -> dict[int, str]:

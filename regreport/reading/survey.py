@@ -71,7 +71,8 @@ def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) 
     cells = TextCells(column, na)
     counts = np.bincount(cells.index, minlength=len(cells.values)) * ~cells.declared
     by_shape = np.bincount(cells.shapes.index, counts * ~cells.gap).astype(int)
-    matching = cells.shapes.matching(numbers.NUMBER)
+    # Identifiers such as 12ab have as many shapes as cells, and no unit.
+    matching = cells.shapes.matching(numbers.NUMBER if cells.shapes.count < 2000 else numbers.UNITLESS)
     shapes = {shape: int(by_shape[i]) for i, shape in matching.items() if by_shape[i]}
     words, year_first = int(counts @ ~cells.gap), 0
     day_first = month_first = np.full(len(counts), np.nan)

@@ -74,10 +74,9 @@ def suspects(
             plain = np.nan_to_num(column)
             plain[list(ranks)] = 0
             before[:, j] = plain.cumsum()[rows]
-    has_text = [any(cell for name, cell in cells.get(at, {}).items() if name not in numbers) for at in rows.tolist()]
+    texted = np.array([any(c for name, c in cells.get(at, {}).items() if name not in numbers) for at in rows.tolist()])
     ranked, labelled = ([each.get(at, "") for at in rows.tolist()] for each in (blanks | ranks, labels))
-    at_edge = np.isin(rows, edges)
-    return Suspects(list(numbers), raw.positions[rows], ranked, labelled, at_edge, np.array(has_text), values, before)
+    return Suspects(list(numbers), raw.positions[rows], ranked, labelled, np.isin(rows, edges), texted, values, before)
 
 
 def summary_rows(blocks: Sequence[tuple[dict[str, Profile], Suspects]]) -> list[Array]:

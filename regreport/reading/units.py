@@ -67,9 +67,9 @@ def find_units(shapes: Mapping[str, int], varied: bool, trained: str | None, few
     if 2 * worded <= sum(map(shapes.__getitem__, forms)) and not (varied or trained):
         # A word after a few numbers, as in "3 or more", is no unit.
         meanings = {s: m for s, m in meanings.items() if not any(map(str.isalpha, m[1])) or forms[s].clock}
-    rows: Counter[str] = Counter()
+    rows, spelt = Counter[str](), dict[str, str]()
     for shape in sorted(meanings, key=lambda shape: -shapes[shape]):
-        rows[next((n for n in rows if unit_key(n) == unit_key(names[shape])), names[shape])] += shapes[shape]
+        rows[spelt.setdefault(unit_key(names[shape]), names[shape])] += shapes[shape]
     remarks = [remark for _, _, remark in meanings.values() if remark]
     if any(form.clock and shape.count(":") == 1 for shape, form in forms.items()):
         remarks.append("1:30 is 90, so if that is an hour and a half the unit is minutes")
