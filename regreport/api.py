@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Protocol, Self, TypeAlias, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -42,9 +42,17 @@ from regreport.results import report as plain
 from regreport.results.base import Value
 
 P = ParamSpec("P")
+
+
+class ArrowTable(Protocol):
+    """An Arrow table, or what can pass for one, such as a polars frame."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
 R = TypeVar("R")
 FilePath = str | os.PathLike[str]
-Data: TypeAlias = FilePath | Sequence[FilePath] | pd.DataFrame
+Data: TypeAlias = "FilePath | Sequence[FilePath] | pd.DataFrame | ArrowTable"
 TableName = Literal[
     "coefficients", "effects", "importance", "means", "contrasts", "terms", "checks", "influence", "columns", "metrics",
     "notes", "requirements",

@@ -28,13 +28,16 @@ from regreport.validation.metrics import Scoring
 from regreport.wording import exact, listed, quoted
 
 
-def inputs_of(model: Model) -> tuple[Input, ...]:
-    """What to read: the model's inputs, then the target and the weights in case they are there too."""
-    response = model.predictor.response
+def target_inputs(response: Variable) -> tuple[Input, ...]:
     labelled = {test.column for test in response.expression.level_tests} | {
         response.levels and response.expression.column
     }
-    optional = [Input(name, "categorical" if name in labelled else "numeric") for name in response.expression.columns]
+    return tuple(Input(name, "categorical" if name in labelled else "numeric") for name in response.expression.columns)
+
+
+def inputs_of(model: Model) -> tuple[Input, ...]:
+    """What to read: the model's inputs, then the target and the weights in case they are there too."""
+    optional = model.predictor.targets or target_inputs(model.predictor.response)
     return (*optional, *([Input(model.weights, "numeric")] if model.weights else []), *model.predictor.inputs)
 
 

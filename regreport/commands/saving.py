@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Literal, cast
 
+import msgspec
 import numpy as np
 
 from regreport.advice.analysis import Analysis
 from regreport.advice.intervals import Calibrated
+from regreport.commands.loading import target_inputs
 from regreport.design.batches import RESPONSE
 from regreport.design.encoding import Encoding
 from regreport.design.formula import term_name, written
@@ -104,7 +106,8 @@ def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None
     return Predictor(
         absorbed=tuple(_absorbed(frame, params)),
         series=series,
-        inputs=tuple(inputs),
+        inputs=tuple(_as_read(each, frame) for each in inputs),
+        targets=tuple(_as_read(each, frame) for each in target_inputs(spec.response.variable)),
         variables=tuple(live.variables.values()),
         terms=live.terms,
         response=spec.response.variable,
@@ -177,6 +180,11 @@ def _typical(frame: ModelFrame, name: str) -> float:
     typical = rounded(median, usual_spread(values))
     typical = float(round(typical)) if info.whole or info.kind == "date" else typical
     return typical if values.min() <= typical <= values.max() and not info.two_valued else median
+
+
+def _as_read(saved: Input, frame: ModelFrame) -> Input:
+    info = frame.spec.table.columns.get(saved.name) or frame.spec.table.bystanders[saved.name]
+    return msgspec.structs.replace(saved, unit=info.unit, gaps=info.gaps)
 
 
 def _input(frame: ModelFrame, name: str, encoding: Encoding) -> Input:

@@ -92,6 +92,10 @@ class Input(Value, frozen=True):
     day_first: bool | None = None
     # A rounded median, or the commonest level.
     typical: float | str | None = None
+    # What its numbers were in: empty if they had no unit, and None in a report of 0.1.
+    unit: str | None = None
+    # The values that were taken for gaps.
+    gaps: tuple[str, ...] = ()
 
 
 class Series(Value, frozen=True):
@@ -161,6 +165,8 @@ class Predictor(Value, frozen=True):
     # For a method with no errors, how far off each weight may be, by sampling and by shrinkage.
     slack: tuple[float, ...] | None = None
     absorbed: tuple[Absorbed, ...] = ()
+    # The response's columns, as they were read.
+    targets: tuple[Input, ...] = ()
 
     @property
     def lone_terms(self) -> set[str]:
