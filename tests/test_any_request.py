@@ -73,6 +73,8 @@ EXTRAS = [[]] * 4 + [
     ["--by", "group"],
     ["--no-row-data"],
 ]
+EXTRAS += [["--absorb", "group"], ["--absorb", "group,t"], ["--cluster", "group,t"]]
+EXTRAS += [["--endogenous", "a", "--instruments", "e"]]
 EXTRAS += [["--se", "hc3"], ["--se", "hac"], ["--family", "linear"], ["--require", "check[*] != fail"]]
 
 
@@ -114,7 +116,9 @@ def request(seed):
     steering["when"] = rng.permutation(n + 3)[:n]
     steering["e"] = rng.lognormal(0, 2, n)
     steering["w"] = steering["w"] * one_of([1, 1, 1, 0.37, 1e-60, 1e60])
-    return frame.assign(**{name: values for name, values in steering.items() if name in options}), options
+    return frame.assign(
+        **{name: values for name, values in steering.items() if name in ",".join(options).split(",")}
+    ), options
 
 
 def run_request(folder, seed, pages):

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from contextlib import closing
 
+import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client
 from pytest import approx
@@ -71,6 +73,13 @@ def parts(frame, folder, extension):
     return folder / f"*.{extension}"
 
 
+def panel(n):
+    rng = np.random.default_rng(0)
+    worker, firm, (z, shared, own) = rng.integers(300, size=n), rng.integers(20, size=n), rng.normal(size=(3, n))
+    x = z + shared + np.sin(worker)
+    return pd.DataFrame({"worker": worker, "firm": firm, "z": z, "x": x, "y": x + np.cos(firm) + shared + own})
+
+
 def figures(report):
     found = [value for c in report.coefficients for value in (c.estimate, c.std_error or 0)]
     return [*found, *(t.statistic for c in report.checks for t in c.tests.values()), report.validation.test.n]
@@ -82,6 +91,7 @@ def figures(report):
         (rents, "parquet", {"target": "rent"}),
         (rents, "csv", {"formula": "log(rent) ~ .", "method": "lasso", "split": "60/20/20"}),
         (sales, "csv", {"target": "sold", "se": "hc3"}),
+        (panel, "csv", {"formula": "y ~ x", "absorb": "worker,firm", "endogenous": "x", "instruments": "z"}),
     ],
 )
 def test_a_cluster_gives_the_local_results(cluster, tmp_path, make, extension, options):

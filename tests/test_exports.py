@@ -378,6 +378,19 @@ def test_a_frame_its_parquet_file_and_its_csv_give_one_result(tmp_path_factory, 
         assert estimates(other) == approx(estimates(first), rel=1e-8)
 
 
+@pytest.mark.parametrize("labels", ["2G 3G 4G 5G", "500m 1k 5k 10k", "3M 6M 12M", "2WD 4WD", "2003-04 2004-05 2005-06"])
+def test_a_few_labels_that_look_like_amounts_or_months_are_levels(fit, labels):
+    frame = rents(120).assign(kind=np.resize(labels.split(), 120))
+    assert roles(fit(frame, target="rent"))["kind"] == "categorical"
+
+
+def test_a_targets_code_is_a_gap_in_new_rows_too(tmp_path):
+    frame = rents(200).assign(rent=lambda f: f.rent.mask(f.index % 20 == 0, -999))
+    assert regreport.fit(frame, target="rent").predict(frame).residual.isna().sum() == 10
+    with pytest.raises(InputError):
+        regreport.fit(frame, target="rent").predict({"rent": [1]})
+
+
 def test_a_named_index_and_hive_partitions(tmp_path):
     CLEAN.set_index(pd.Index(CLEAN.rent.rank(), name="place")).to_parquet(tmp_path / "named.parquet")
     assert estimates(regreport.fit(tmp_path / "named.parquet", target="rent")) == EXPECTED

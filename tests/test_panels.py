@@ -59,11 +59,29 @@ def test_singletons_are_counted_and_an_explained_predictor_is_named():
     assert report.table("importance").share.sum() == approx(report.fit.r2)
 
 
+def test_the_square_of_an_explained_predictor_gives_it_no_effect():
+    frame = PANEL.assign(age=lambda f: f.year - 1950 - f.id % 17, y=lambda f: f.y - 0.01 * f.age**2)
+    report = regreport.fit(frame, formula="y ~ x + age + I(age^2)", absorb="id,year")
+    assert [effect.name for effect in report.effects] == ["x"]
+
+
+def test_cooks_distance_is_that_of_the_slopes():
+    report = regreport.fit(PANEL, formula="y ~ x", absorb="id", se="classical")
+    (slope,), top = report.coefficients, report.influence[0]
+    without = regreport.fit(PANEL.drop(top.row - 2), formula="y ~ x", absorb="id").coefficients[0]
+    # With one slope it is the squared move in standard errors, halved since the intercept counts.
+    assert top.cooks_d == approx(((slope.estimate - without.estimate) / slope.std_error) ** 2 / 2, rel=0.1)
+
+
 def test_a_saved_model_flags_an_unseen_level(tmp_path):
     regreport.fit(PANEL, formula="y ~ x", absorb="id,firm").save(tmp_path / "model.json")
     new = PANEL[:3].assign(id=[1, 999, 1], firm=["f1", "f1", "new"])
     found = regreport.load(tmp_path / "model.json").predict(new)
-    assert list(found.note) == ["", "unseen level of id", "unseen level of firm"] and found.upper.notna().sum() == 1
+    assert (
+        list(found.note)
+        == ["", "unseen level of id (or dropped in the fit)", "unseen level of firm (or dropped in the fit)"]
+        and found.upper.notna().sum() == 1
+    )
     hidden = regreport.fit(PANEL, formula="y ~ x", absorb="id", no_row_data=True)
     with pytest.raises(regreport.InputError, match="no-row-data"):
         hidden.predict(new)
@@ -116,10 +134,9 @@ def test_the_default_clusters_by_the_absorbed_column_whose_errors_are_related():
     policy, shock = rng.normal(size=(2, 40, 6))[:, frame.firm, frame.year]
     frame = frame.assign(x=policy, y=policy + shock + rng.normal(size=6000))
     assert regreport.fit(frame, formula="y ~ x", absorb="worker,firm").model.cluster.startswith("firm")
-    assert (
-        regreport.fit(frame.assign(y=rng.normal(size=6000)), formula="y ~ x", absorb="worker,firm").model.cluster
-        == "worker"
-    )
+    noise = [frame.assign(y=y) for y in rng.normal(size=(10, 6000))]
+    # The test that picks another column is at 5%, so three false picks in ten have a chance of 1%.
+    assert sum(regreport.fit(f, formula="y ~ x", absorb="worker,firm").model.cluster != "worker" for f in noise) < 3
 
 
 def test_a_slope_that_differs_within_units_gets_an_offer_to_absorb():
@@ -174,7 +191,7 @@ def test_instruments_that_disagree_fail():
     ("arguments", "message"),
     [
         ("-f y~x+e --endogenous x,e --instruments z1", "at least 2 instruments"),
-        ("-f y~x+e --endogenous e --instruments region --absorb id", "would add nothing"),
+        ("-f y~x+e --endogenous e --instruments region --absorb id", "already explain region"),
         ("-f y~x+e --endogenous e --instruments x", "stays out of the model"),
         ("-f y~x --endogenous e --instruments z1", "formula does not have"),
         ("-f y~x --endogenous x", "need each other"),

@@ -88,6 +88,9 @@ class Collinearity(Check):
             summary = f"No fitted predictor is largely a mix of the others (largest VIF {number(largest, 3)}{per})."
             advice = "The coefficients of the columns in each relation now carry its share too." if aliased else ""
             return Outcome(status, exact.strip() or summary, advice, tests)
+        if endogenous := evidence.frame.spec.endogenous:
+            summary = f"The VIFs also count how little the instruments move {listed(endogenous)}, so they say nothing."
+            return Outcome("warn" if aliased else "skipped", summary + exact, tests=tests)
         high = [overlap.terms[0] for overlap in found if overlap.vif >= _WARN_FROM]
         if evidence.frame.traits.penalises:
             summary = (

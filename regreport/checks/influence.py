@@ -101,7 +101,7 @@ def _leverage(scatter: Scatter) -> Plot:
     top = np.argsort(-cook, kind="stable")[:3]
     grid = np.linspace(x.max() / 100, min(x.max(), 0.999), 60)
     contour = np.sqrt(scatter.evidence.fit.solution.rank * (1 - grid) / grid)
-    near = contour < 1.1 * np.abs(y).max()
+    near = (contour < 1.1 * np.abs(y).max()) & (not scatter.evidence.fit.encoding.absorbed)
     labels = tuple(f"row {scatter.evidence.origin.row_key(row)}" for row in scatter.shown.rows[top].tolist())
     layers = (
         *(layer("guide", grid[near], side * contour[near], tone="muted") for side in (1, -1) if near.any()),

@@ -161,7 +161,8 @@ class Scorer:
         for absorbed, effects in zip(
             predictor.absorbed, block.columns[SHIFT].T if predictor.absorbed else (), strict=True
         ):
-            blocking[f"unseen level of {absorbed.name}"] = np.isnan(effects) & ~blocking[_MISSING + absorbed.name]
+            reason = f"unseen level of {absorbed.name} (or dropped in the fit)"
+            blocking[reason] = np.isnan(effects) & ~blocking[_MISSING + absorbed.name]
         if exposure := self.model.exposure:
             blocking[f"{exposure} is negative"] = block.columns[exposure] < 0
         if (weights := self._precisions) and not self.for_mean:

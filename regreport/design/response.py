@@ -32,7 +32,7 @@ class Transform:
         if call.op == "log1p":
             argument = Expression("+", (argument, Expression("number", value=1.0)))
         observed, *inner = without_constants(argument)
-        outer = slope / np.log(LOG_BASES.get(call.op, np.e)), constant
+        outer = slope / np.log(LOG_BASES.get(call.op, LOG_BASES["log"])), constant
         return Transform(
             is_log=call.op != "sqrt", argument=argument, observed=observed, inner=(inner[0], inner[1]), outer=outer
         )

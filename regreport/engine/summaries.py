@@ -98,3 +98,27 @@ def _summed(keys: Array, values: Array) -> tuple[Array, Array]:
     keys = keys[order]
     starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
     return keys[starts], np.add.reduceat(values.take(order, axis=0), starts)
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Whether the values rise all the way."""
+
+    first: float
+    last: float
+    rising: bool
+
+    def __add__(self, other: "Trend") -> "Trend":
+        return Trend(self.first, other.last, self.rising and other.rising and self.last < other.first)
+
+
+@dataclass(frozen=True)
+class FewValues:
+    """The distinct values, while there are at most two."""
+
+    values: frozenset[float] | None
+
+    def __add__(self, other: "FewValues") -> "FewValues":
+        if self.values is None or other.values is None:
+            return FewValues(None)
+        return FewValues(both if len(both := self.values | other.values) <= 2 else None)

@@ -57,9 +57,8 @@ def first_stage(
     known = triangle.solve(np.concatenate([exogenous, given])).columns
     outside, names = np.intersect1d(given, known), listed(encoding.names[j] for j in inside)
     if len(outside) < len(inside):
-        idle = f", since {count(len(given) - len(outside), 'other')} would add nothing to the model's terms" * (
-            len(outside) < len(given)
-        )
+        idle = listed(encoding.names[j] for j in np.setdiff1d(given, outside))
+        idle = idle and f", since the model's {'effects and ' * bool(encoding.absorbed)}terms already explain {idle}"
         raise InputError(
             f"{names} need{'s' * (len(inside) == 1)} at least {count(len(inside), 'instrument')}, and there "
             f"{'is' if len(outside) == 1 else 'are'} {len(outside)}{idle}. Name more with --instruments."

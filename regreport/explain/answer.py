@@ -16,6 +16,8 @@ _MOST_NAMED, _MOST_SENTENCES, _MOST_CHARACTERS = 3, 4, 600
 
 def answer(report: Report, links: Sequence[Link], words: Words) -> Answer:
     spoken = [link for link in leading(links) if link.speaks] or leading(links)[:2]
+    if asked := [link for link in leading(links) if link.effect.predictor in report.model.endogenous]:
+        spoken = [*asked, *(link for link in spoken if link.effect.predictor not in report.model.endogenous)]
     remarks = ["Each compares rows that are alike in the other predictors."] * (len(words.predictions.focals) > 1)
     if report.model.absorbed:
         remarks = [
@@ -23,6 +25,7 @@ def answer(report: Report, links: Sequence[Link], words: Words) -> Answer:
             "in any other predictor."
         ]
     remarks += [report.instruments.assumption] if report.instruments else []
+    remarks += ["The instruments are weak."] * bool(report.instruments and report.instruments.interval != "wald")
     if any(link.effect.change_low is not None and link.is_clear for link in spoken):
         remarks.append(f"In brackets is the range that the data allow ({level(report.model.alpha)}).")
     return Answer(

@@ -103,8 +103,11 @@ def links(
     turned = _turned(advice, words, {move.focal.name: move.step for move in changes})
     # The best of many candidates looks clear far more often than one that was named in advance.
     chosen_from = len(analysis.frame.encoding.terms) if analysis.frame.traits.selects else 1
-    found = []
+    # The curvature of what absorbed effects explain can be estimated, but not its slope.
+    found, explained = [], analysis.frame.within.explained + 1 if analysis.frame.within else np.zeros(0, int)
     for move, change in changes.items():
+        if change.moved[explained].any():
+            continue
         slope = move.slope(predictions, change)
         if not (np.isfinite(slope.values + change.values).all() and predictions.params[change.moved != 0].any()):
             continue

@@ -173,8 +173,10 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
         )
     elif held.rmse is not None and baseline.rmse is not None:
         useful = held.rmse < baseline.rmse
+        # A two-stage fit can have any R², and a negative one too.
+        share = f"The model explains {percent(fit.r2)} of the variation in {target}. " * ((fit.r2 or 0) >= 0)
         text = (
-            f"The model explains {percent(fit.r2)} of the variation in {target}. On held-out rows it is typically off "
+            f"{share}On held-out rows it is typically off "
             f"by {number(validation.median_error, 3)}, against {number(validation.baseline_median_error, 3)} for "
             f"always guessing the mean (medians; its RMSE is {number(held.rmse)})."
         )

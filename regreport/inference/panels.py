@@ -47,6 +47,8 @@ def absorbed_clusters(frame: ModelFrame, fit: Fit) -> Dependence | None:
         }
 
     alone, by_level = over_rows(fit, {"": totals})[""]
+    # The effects have taken their share of each residual.
+    alone = alone * fit.n / fit.df_resid
     ratios = {f: ((by_level[f.key] ** 2).sum(axis=1) / alone).max() * levels[f] / (levels[f] - 1) for f in factors}
     clear = [
         f

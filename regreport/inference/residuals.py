@@ -73,7 +73,7 @@ class Residuals:
     def __call__(self, batch: Batch) -> "Rows":
         eta = self.parameters.eta(batch, self.params)
         q, root_weights, pearson = self._weighted(batch, eta)
-        leverage = self.orthonormal.inner(q, q)
+        leverage = pull = self.orthonormal.inner(q, q)
         if (shares := batch.block.columns.get(LEVEL_SHARES)) is not None:
             # The absorbed effects' own leverage, which is exact for one factor and for a balanced panel.
             weights = 1.0 if root_weights is None else root_weights**2
@@ -82,7 +82,7 @@ class Residuals:
         free = leverage < 1 - _ROOM
         errors = np.where(free, pearson / self.sigma, 0.0)
         deleted = errors / np.where(free, 1 - leverage, 1.0)
-        return Rows(self, batch, eta, root_weights, q, np.where(free, leverage, 1.0), errors, deleted)
+        return Rows(self, batch, eta, root_weights, q, np.where(free, leverage, 1.0), errors, deleted, pull)
 
     def on(self, block: Block) -> "Rows":
         return self(Batch(self.parameters.encoding.matrix(block), block))
@@ -117,6 +117,8 @@ class Rows:
     errors: Array
     # The error that the row would have if it were left out of the fit.
     deleted: Array
+    # The leverage on the coefficients alone, without that on any absorbed effects.
+    pull: Array
 
     @cached_property
     def fitted(self) -> Array:
@@ -132,7 +134,7 @@ class Rows:
 
     def block(self) -> Block:
         added = {FIT: np.atleast_2d(self.eta)[0], RESIDUAL: self.errors, LEVERAGE: self.leverage}
-        added[COOK] = self.deleted**2 * self.leverage / self.model.rank
+        added[COOK] = self.deleted**2 * self.pull / self.model.rank
         return replace(self.batch.block, columns={**self.batch.block.columns, **added})
 
     def products(self, *columns: Array) -> "Products":

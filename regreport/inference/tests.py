@@ -46,7 +46,7 @@ def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
     results = model.fit()
     contrasts = fit.own_units(np.eye(size)[:, columns] / lengths)[columns]
     scaled_root = cov.root[columns] * lengths[:, None]
-    robust = None if cov.kind == "classical" else scaled_root @ scaled_root.T
+    robust = None if cov.kind == "classical" and not fit.encoding.absorbed else scaled_root @ scaled_root.T
     test = results.t_test((contrasts, -shift), cov_p=robust, use_t=cov.df is not None)
     low, high = test.conf_int(alpha).T + shift
     table[:, columns] = [np.ravel(row) for row in (test.effect + shift, test.sd, test.tvalue, test.pvalue, low, high)]

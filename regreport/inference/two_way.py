@@ -40,7 +40,8 @@ class TwoWay(Clustered):
         if self.at_least_one_way:
             short = np.maximum(first.diagonal(), second.diagonal()) - (root**2).sum(axis=1)
             root = np.hstack([root, np.diag(np.sqrt(np.maximum(short, 0)))[:, short > 0]])
-        return Covariance(self.kind, root, fit.df and fewest - 1, label=self.label + ", made positive" * mended)
+        df = fewest - 1 if fit.df or self.at_least_one_way else None
+        return Covariance(self.kind, root, df, label=self.label + ", made positive" * mended)
 
 
 def _positive_root(matrix: Array, fit: Fit) -> tuple[Array, bool]:

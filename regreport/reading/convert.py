@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from regreport import limits
-from regreport.engine.summaries import Additive, Array, Examples, Extent
+from regreport.engine.summaries import Additive, Array, Examples, Extent, FewValues, Trend
 from regreport.engine.table import ColumnInfo, Origin
 from regreport.reading import dates, numbers
 from regreport.reading.gaps import CODES, likely_codes
@@ -17,30 +17,6 @@ from regreport.reading.raw import Request
 from regreport.reading.survey import TextCells
 from regreport.results.base import Note
 from regreport.wording import count, exact, listed, quoted, shell_word
-
-
-@dataclass(frozen=True)
-class Trend:
-    """Whether the values rise all the way."""
-
-    first: float
-    last: float
-    rising: bool
-
-    def __add__(self, other: "Trend") -> "Trend":
-        return Trend(self.first, other.last, self.rising and other.rising and self.last < other.first)
-
-
-@dataclass(frozen=True)
-class FewValues:
-    """The distinct values, while there are at most two."""
-
-    values: frozenset[float] | None
-
-    def __add__(self, other: "FewValues") -> "FewValues":
-        if self.values is None or other.values is None:
-            return FewValues(None)
-        return FewValues(both if len(both := self.values | other.values) <= 2 else None)
 
 
 @dataclass(frozen=True)

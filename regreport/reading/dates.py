@@ -1,7 +1,7 @@
 """Dates in their usual spellings, as days since 1970."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -47,6 +47,11 @@ OPEN_ORDER = _SPELLINGS[1]
 YEAR_FIRST = re.compile(_SPELLINGS[0].pattern.replace(_YEAR, "(?P<year>[0-9]{2})"), re.IGNORECASE)
 _DATE_NAME = re.compile(r"day|(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|.*(날짜|일자)", re.IGNORECASE)
 _SERIAL_1970 = 25569
+
+
+def are_seasons(cells: Collection[str]) -> bool:
+    """Such as 2003-04 and 2004-05, which are no months."""
+    return len(cells) > 1 and all(c[:4].isdecimal() and c[5:].strip() == f"{int(c[:4]) + 1}"[2:] for c in cells)
 
 
 def is_date(text: str) -> bool:

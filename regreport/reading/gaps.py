@@ -19,7 +19,7 @@ _RARE = 0.1
 NO_ANSWER = re.compile(r"(?i)refus|declin|know|prefer not|no (answer|response|data)|not (app|sure|stated)|unsure|^dk")
 # These stand at an end of the numbers' scale or beside it, so their rows are no gaps.
 ANSWER = re.compile(
-    r"(?i)^.$|\d|\b(control|placebo|baseline|more|less|over|under|many|others?|all|never|zero|free|trace|studio)\b"
+    r"(?i)^.$|\d|\b(control|placebo|baseline|more|less|over|under|many|others?|all|never|zero|unlimited|free|trace|studio)\b"
 )
 
 

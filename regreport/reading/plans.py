@@ -9,7 +9,7 @@ from itertools import islice
 from regreport import limits
 from regreport.engine.table import ColumnInfo, Kind
 from regreport.reading import numbers
-from regreport.reading.dates import is_date
+from regreport.reading.dates import are_seasons, is_date
 from regreport.reading.gaps import gap_levels, gap_words
 from regreport.reading.levels import find_levels
 from regreport.reading.numbers import Mark
@@ -63,7 +63,7 @@ def plan_column(name: str, survey: Survey, context: Context) -> Plan:
     if not filled and context.kind != "categorical":
         return Plan(ColumnInfo(name, context.kind or "empty"))
     holds_dates = numeric < filled if context.kind == "date" else not context.kind and _nearly_all(dated, filled)
-    if survey.times or holds_dates:
+    if survey.times or (holds_dates and (context.kind or not are_seasons(_spellings(survey)))):
         return _date_plan(name, survey, context)
     plain = all((form := numbers.number_form(shape)) and form.is_plain for shape in units.factors)
     if context.kind == "categorical" and numeric == filled > 0 and plain:
@@ -131,6 +131,8 @@ def _why_labels(survey: Survey, units: Units, context: Context) -> str | None:
             return "lists such as 1,2, where decimals have a point" if ticks or len(cells) < 30 else None
     if 0 < 3 * len(cells) <= survey.words and all(re.fullmatch(r"[012]?\d:[03]0(:00)?", cell) for cell in cells):
         return "times of day" if 12 <= max(int(cell.split(":")[0]) for cell in cells) <= 24 else None
+    if few and not context.is_target and all(re.fullmatch(r"\d+([A-Za-z]|[A-Z]{2})", cell) for cell in cells):
+        return "a few labels like 3G" if 3 * len(cells) <= survey.words else None
     words = [name for name in units.names if any(map(str.isalpha, name))]
     # Such as 720p and 4K.
     several = len(units.names) > 1 or (few and len(set(units.factors.values())) > 1 and words != ["seconds"])
@@ -221,6 +223,8 @@ def _number_plan(name: str, survey: Survey, context: Context) -> Plan:
     elif unit == "%" and context.saved and trained == "" and 0 < abs(context.saved.high or 0) <= 1:
         notes.append(Note("warning", f"The model was fitted on fractions of {name}, so 12.5% is read as 0.125."))
         factors = {shape: 0.01 if forms[shape].suffix else 1.0 for shape in factors}
+    elif trained == "%" and not unit and context.format == "text":
+        notes.append(Note("warning", f"{name} had % signs in the fit and has none here: 0.25 is read as 0.25%."))
     elif unit:
         remark = ": 12.5% is 12.5, not the 0.125 that a spreadsheet stores" * (unit == "%")
         notes.append(Note("info", f"The values of {name} are in {unit}{remark}."))
