@@ -10,32 +10,40 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 __all__ = [
     "Comparison",
+    "Description",
     "Diff",
     "Groups",
     "InputError",
     "Inspection",
+    "ModelTable",
     "Monitoring",
     "Report",
     "compare",
+    "describe",
     "diff",
     "fit",
     "inspect",
     "load",
+    "table",
 ]
 
 if TYPE_CHECKING:
     from regreport.api import (
         Comparison,
+        Description,
         Diff,
         Groups,
         Inspection,
+        ModelTable,
         Monitoring,
         Report,
         compare,
+        describe,
         diff,
         fit,
         inspect,
         load,
+        table,
     )
     from regreport.errors import InputError
 

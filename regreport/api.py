@@ -3,7 +3,7 @@
 import html
 import os
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from inspect import Parameter, signature
 from pathlib import Path
@@ -16,15 +16,18 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from regreport.commands.compare import compare as compared
+from regreport.commands.describe import describe as described
 from regreport.commands.diff import diff as differences
 from regreport.commands.fit import fit as fitted
 from regreport.commands.inspect import inspect as inspected
 from regreport.commands.loading import saved_covariance
 from regreport.commands.predict import predict
+from regreport.commands.table import table as tabled
 from regreport.errors import InputError
 from regreport.files import check_outputs, load_report, write_files
 from regreport.options import (
     NOT_COMPARED,
+    NOT_DESCRIBED,
     NOT_INSPECTED,
     Options,
     all_options,
@@ -37,7 +40,7 @@ from regreport.options import (
 from regreport.reading.frames import frame_source
 from regreport.reading.sources import Source, find_files, opened_sources
 from regreport.render import formats
-from regreport.results import others
+from regreport.results import others, tables
 from regreport.results import report as plain
 from regreport.results.base import Value
 
@@ -88,7 +91,7 @@ class _Shown:
         return self.__replace__()
 
     def save(self, *paths: FilePath) -> None:
-        """Write files, each in the format of its extension: .html, .json, .md, .xml (JUnit) or .csv."""
+        """Write files, each in the format of its extension: .html, .json, .md, .docx, .xlsx, .tex, .xml or .csv."""
         result, outputs = cast(others.Result, self), [Path(path) for path in paths]
         with _TURN:
             check_outputs(outputs, list(self._inputs), formats.extensions(self._command))
@@ -228,6 +231,18 @@ class Monitoring(_Shown, others.Monitoring, frozen=True, dict=True):
         return _frame(getattr(self, name))
 
 
+class ModelTable(_Shown, tables.ModelTable, frozen=True, dict=True):
+    """Reports side by side."""
+
+    _command = "table"
+
+
+class Description(_Shown, tables.Description, frozen=True, dict=True):
+    """Table 1."""
+
+    _command = "describe"
+
+
 def _frame(rows: Sequence[Value], index: bool = True) -> pd.DataFrame:
     frame = pd.DataFrame([msgspec.structs.asdict(row) for row in rows])
     return frame.set_index(frame.columns[0]) if len(frame) and index else frame
@@ -332,6 +347,36 @@ def inspect(data: Data, **options: Any) -> Inspection:
     inputs, parsed = set[Path](), _parsed(options, "inspect", NOT_INSPECTED)
     with _sources(data, inputs) as sources:
         return _shown(Inspection, inspected(sources, parsed), inputs)
+
+
+@_takes_options_of(Options, NOT_DESCRIBED)
+def describe(data: Data, **options: Any) -> Description:
+    """Each column's distribution, overall and for each group of `by`, as `regreport describe` gives it."""
+    inputs, parsed = set[Path](), _parsed(options, "describe", NOT_DESCRIBED)
+    with _sources(data, inputs) as sources:
+        return _shown(Description, described(sources, parsed), inputs)
+
+
+def table(
+    *reports: Report | FilePath,
+    names: Sequence[str] = (),
+    intervals: bool = False,
+    no_ratios: bool = False,
+    stars: bool = False,
+    digits: int = 3,
+    label: Mapping[str, str] | Sequence[str] = (),
+    title: str | None = None,
+) -> ModelTable:
+    """Reports or their JSON files side by side, as `regreport table` sets them."""
+    if not all(isinstance(each, Report | str | os.PathLike) for each in reports):
+        raise InputError("table takes reports of one fit each, or the paths of their JSON files.")
+    loaded = [each if isinstance(each, Report) else load(each) for each in reports]
+    style, options = (
+        tables.TableStyle(intervals, not no_ratios, stars, digits),
+        parse_options({"label": label, "title": title}),
+    )
+    result = tabled(loaded, style, [names] if isinstance(names, str) else names, options)
+    return _shown(ModelTable, result, {path for each in loaded for path in each._inputs})
 
 
 def diff(old: Report | FilePath, new: Report | FilePath, *, alpha: float = 0.05) -> Diff:

@@ -33,6 +33,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     predictors: Annotated[Names, Help("Model", "Columns that explain it. Default: all usable.", "A,B", "-x")] = ()
     drop: Annotated[Names, Help("Model", "Columns to leave out.", "A,B")] = ()
     formula: Annotated[str | None, Help("Model", 'Such as "log(y) ~ x + I(x^2) + a*b".', "TEXT", "-f")] = None
+    where: Annotated[str | None, Help("Model", 'Keep the rows that meet it, such as "age >= 18".', "TEXT")] = None
     no_intercept: Annotated[bool, Help("Model", "Force the fit through the origin.")] = False
     weights: Annotated[str | None, Help("Model", "A column of row weights.", "COL")] = None
     weight_kind: Annotated[WeightKind | None, Help("Model", "What the weights mean. Default: by their name.")] = None
@@ -58,6 +59,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     alpha: Annotated[float, Help("Inference", "Significance level; 0.05 gives 95% intervals.", "P")] = 0.05
     se: Annotated[Literal["auto", "classical", "hc1", "hc3", "hac"], Help("Inference", "Standard errors.")] = "auto"
     cluster: Annotated[str | None, Help("Inference", "One or two columns that group related rows.", "A,B")] = None
+    test: Annotated[Names, Help("Inference", 'Hypotheses to test jointly, such as "a = 2*b, c = 0".', "TEXT")] = ()
+    crude: Annotated[bool, Help("Inference", "Set each unadjusted estimate beside the adjusted one.")] = False
+    impute: Annotated[int | None, Help("Inference", "Fill the predictors' gaps M times, and pool.", "M")] = None
     means: Annotated[Names, Help("Inference", "Categories to give adjusted means and Tukey tests for.", "A,B")] = ()
 
     split: Annotated[str | None, Help("Validation", "Train/test or train/validation/test shares.", "60/20/20")] = None
@@ -123,7 +127,24 @@ def all_options() -> dict[str, Option]:
     return {name: Option(name, get_args(h)[0], getattr(defaults, name), get_args(h)[1]) for name, h in hints.items()}
 
 
-NOT_COMPARED = ("method", "absorb", "endogenous", "instruments", "se", "means", "label", "require", "by")
+NOT_COMPARED: tuple[str, ...] = (
+    "method",
+    "absorb",
+    "endogenous",
+    "instruments",
+    "se",
+    "means",
+    "label",
+    "require",
+    "by",
+)
+NOT_COMPARED += ("test", "crude", "impute")
+NOT_DESCRIBED = tuple(
+    name
+    for name, option in all_options().items()
+    if option.help.group not in ("Reading", "Scale")
+    and name not in ("predictors", "drop", "where", "by", "label", "title")
+)
 NOT_INSPECTED = tuple(
     name
     for name, option in all_options().items()
@@ -199,6 +220,10 @@ def shares(text: str | None) -> tuple[float, ...]:
     return parts if min(parts) > 0 else ()
 
 
+def may_impute(options: Options) -> bool:
+    return options.method == DEFAULT_METHOD and not (options.absorb or options.endogenous or options.no_row_data)
+
+
 def _rules(a: Options) -> list[tuple[object, str]]:
     schemes = [name for name in ("split", "cv", "split_column", "fold_column", "window") if getattr(a, name)]
     split, window = shares(a.split), shares(a.window)
@@ -234,6 +259,16 @@ def _rules(a: Options) -> list[tuple[object, str]]:
             a.absorb and a.se == "hc3",
             "HC3 needs each row's exact leverage, which --absorb does not give. Use --se hc1.",
         ),
+        (a.impute is not None and not 2 <= a.impute <= 1000, "--impute takes from 2 to 1,000 imputations."),
+        (
+            a.impute and not may_impute(a),
+            "--impute cannot go with --method, --absorb, --endogenous or --no-row-data.",
+        ),
+        (
+            (a.test or a.crude) and (not METHODS[a.method].has_inference or METHODS[a.method].resists),
+            f"--test and --crude cannot go with --method {a.method}.",
+        ),
+        (a.crude and (a.endogenous or a.impute), "--crude cannot go with --endogenous or --impute."),
         (any("=" not in pair for pair in a.label), "--label takes COLUMN=TEXT."),
         (any("=" not in pair for pair in a.order), "--order takes COLUMN=LOWEST,NEXT,HIGHEST."),
     ]

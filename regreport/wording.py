@@ -37,16 +37,32 @@ def printable(command: str) -> str:
     return "".join(filter(str.isprintable, command))
 
 
+class Numerals(str):
+    """Text that remembers the numbers in it, for a spreadsheet."""
+
+    values: tuple[float, ...] = ()
+
+
+def numeral(text: str, *values: float) -> Numerals:
+    found = Numerals(text)
+    found.values = values
+    return found
+
+
+def numerals(template: str, *parts: str) -> Numerals:
+    return numeral(template.format(*parts), *(v for part in parts if isinstance(part, Numerals) for v in part.values))
+
+
 def number(value: float | None, digits: int = 4) -> str:
     """At least `digits` significant digits, and every digit before the point."""
     if value is None or not math.isfinite(value):
         return ABSENT
     if value == 0 or isinstance(value, int):
-        return f"{int(value):,}"
+        return numeral(f"{int(value):,}", value)
     magnitude = int(f"{value:.{digits - 1}e}".partition("e")[2])
     if not -4 <= magnitude < 12:
-        return f"{value:.{digits - 1}e}"
-    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+        return numeral(f"{value:.{digits - 1}e}", value)
+    return numeral(f"{value:,.{max(digits - 1 - magnitude, 0)}f}", value)
 
 
 def exact(value: float, digits: int = 15) -> str:
@@ -58,11 +74,11 @@ def p_value(value: float | None) -> str:
     if value is None or math.isnan(value):
         return ABSENT
     if value < 1e-300:
-        return "<1e-300"
+        return numeral("<1e-300", value)
     if value < 0.001:
-        return f"{value:.1e}"
+        return numeral(f"{value:.1e}", value)
     # A third digit keeps a value just under 0.05 from reading as 0.05.
-    return f"{value:#.3g}" if 0.0495 <= value < 0.0505 else f"{value:#.2g}"
+    return numeral(f"{value:#.3g}" if 0.0495 <= value < 0.0505 else f"{value:#.2g}", value)
 
 
 def p_clause(value: float | None) -> str:
@@ -72,7 +88,7 @@ def p_clause(value: float | None) -> str:
 
 def percent(share: float | None, digits: int = 3) -> str:
     text = number(None if share is None else 100 * share, digits)
-    return text if text == ABSENT else f"{text}%"
+    return text if text == ABSENT else numeral(f"{text}%", share or 0)
 
 
 def level(alpha: float) -> str:

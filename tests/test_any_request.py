@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from support import cli, saved
 
+from regreport.options import NOT_COMPARED
+
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),
     "skewed": lambda rng, n: np.exp(3 * rng.normal(size=n)),
@@ -73,8 +75,10 @@ EXTRAS = [[]] * 4 + [
     ["--by", "group"],
     ["--no-row-data"],
 ]
-EXTRAS += [["--absorb", "group"], ["--absorb", "group,t"], ["--cluster", "group,t"]]
-EXTRAS += [["--endogenous", "a", "--instruments", "e"]]
+PLAIN_ONLY = {"--se", "--absorb", "--endogenous", "--crude", "--impute", "--test"}
+EXTRAS += [[]] * 6 + [["--absorb", "group"], ["--absorb", "group,t"], ["--cluster", "group,t"]]
+EXTRAS += [["--endogenous", "a", "--instruments", "e"], ["--crude"], ["--impute", "2"], ["--test", "a = 1"]]
+EXTRAS += [["--where", "not missing(b)"]]
 EXTRAS += [["--se", "hc3"], ["--se", "hac"], ["--family", "linear"], ["--require", "check[*] != fail"]]
 
 
@@ -103,7 +107,7 @@ def request(seed):
         frame[one_of(NAMES)] = one_of(list(COLUMNS.values()))(rng, n)
     model, method, extras = one_of(MODELS), one_of(METHODS), [*one_of(EXTRAS), *one_of(EXTRAS)]
     # Requests that are refused for their options alone would try nothing.
-    options = [*model, *(method if "--se" not in extras else []), *one_of(SCHEMES), *extras]
+    options = [*model, *(method if not PLAIN_ONLY & set(extras) else []), *one_of(SCHEMES), *extras]
     if family and {"ridge", "lasso", "elastic-net", "mae", "robust"} & set(method) and rng.random() < 0.7:
         options = [word for word in options if word not in method]
     options = options if "lag(" not in model[1] else [*model, "--time", "when"]
@@ -125,7 +129,7 @@ def run_request(folder, seed, pages):
     """Whether it gave a result."""
     frame, options = request(seed)
     path, report = saved(frame, folder), folder / "report.json"
-    comparing = seed % 10 == 0 and not {"--method", "--se", "--by", "--require"} & set(options)
+    comparing = seed % 10 == 0 and not {f"--{name}" for name in NOT_COMPARED} & set(options)
     command = ["compare", "--methods", "plain,forward,ridge"] if comparing else ["fit"]
     done = cli(*command, path, *options, "-o", report, *["-o", folder / "report.html"] * pages)
     assert done.code in (0, 1, 2), f"{options}\n{done.err}"

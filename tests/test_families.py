@@ -64,7 +64,7 @@ OWN_WORDS = {
     "[Ll]og loss|Brier": {"logistic", "probit", "ordinal", "multinomial"},
     "probit": {"probit"},
     "θ": {"negative-binomial"},
-    "Proportional|cut\\b": {"ordinal"},
+    "Proportional|cut\\b(?!-off)": {"ordinal"},
 }
 
 

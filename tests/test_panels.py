@@ -49,6 +49,19 @@ def test_held_out_figures_equal_those_of_dummies(split):
     assert (absorbed.test.rmse, absorbed.baseline.rmse) == approx((dummies.test.rmse, dummies.baseline.rmse))
 
 
+@pytest.mark.parametrize("model", [{"absorb": "id,year"}, {"absorb": "id", "endogenous": "e", "instruments": "z1"}])
+@pytest.mark.parametrize("target", ["y", "count"])
+def test_one_split_reports_the_fit_of_its_training_rows(target, model):
+    frame = PANEL.assign(part=np.where((PANEL.id + PANEL.year) % 4, "train", "test"), count=PANEL["count"] + 1)
+    family = "poisson" if target == "count" and "endogenous" not in model else "linear"
+    options = {"formula": f"{target} ~ x + e", "se": "classical", "family": family, **model}
+    split, alone = (
+        regreport.fit(frame, split_column="part", **options),
+        regreport.fit(frame[frame.part == "train"], **options),
+    )
+    assert estimates(split) == approx(estimates(alone)) and split.fit.deviance == approx(alone.fit.deviance)
+
+
 def test_singletons_are_counted_and_an_explained_predictor_is_named():
     frame = ROWS["unbalanced"].assign(cohort=lambda f: 1950 + f.id % 17, age=lambda f: f.year - f.cohort)
     report, alone = regreport.fit(frame, formula="y ~ x + cohort + age", absorb="id,year"), frame.id.value_counts() == 1

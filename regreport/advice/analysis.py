@@ -36,7 +36,7 @@ from regreport.inference.residuals import LEVERAGE
 from regreport.inference.resistant import MEstimate, as_fit
 from regreport.options import Options
 from regreport.progress import announce
-from regreport.results.report import Validation
+from regreport.results.report import Imputation, Validation
 from regreport.validation.left_out import LeftOut, left_out_validation
 from regreport.validation.methods import is_forward, splits_for, training_frame, validated
 from regreport.validation.projected import validated_afresh
@@ -62,6 +62,9 @@ class Analysis:
     # A robust fit's own evidence, and the rows that it sets aside. The checks are then of the other rows.
     resistant: Evidence | None = None
     set_aside: tuple[int, ...] = ()
+    # With imputations, `evidence` is of the first completed set.
+    pooled: Evidence | None = None
+    imputation: Imputation | None = None
 
     @property
     def converged(self) -> bool:
@@ -77,7 +80,7 @@ class Analysis:
     @property
     def tested(self) -> Evidence | None:
         """The evidence, if it is on the very model that is reported."""
-        return self.resistant or (self.evidence if self.frame.traits.has_inference else None)
+        return self.pooled or self.resistant or (self.evidence if self.frame.traits.has_inference else None)
 
     @property
     def reported(self) -> tuple[Trainer, Array]:
@@ -90,11 +93,14 @@ class Analysis:
 
 def analyse(table: Table, options: Options, like: Family | None = None, known: Dependence | None = None) -> Analysis:
     """`known` saves looking for what the errors depend on."""
-    spec, family = with_family(specify(table, options), like)
+    return analysed(*with_family(specify(table, options), like), known)
+
+
+def analysed(spec: Specification, family: Family, known: Dependence | None = None) -> Analysis:
     revealing = np.zeros(0, np.int64)
     while True:
         analysis = _analysis(*framed(spec, family, revealing, known))
-        if not options.no_row_data or not len(more := _revealing_rows(analysis)):
+        if not spec.options.no_row_data or not len(more := _revealing_rows(analysis)):
             return analysis
         revealing = np.union1d(revealing, more)
 

@@ -41,6 +41,8 @@ class Evidence:
     standouts: Block
     errors: LeftOutSums
     sensitivity: tuple[Sensitivity, ...] = ()
+    # Over imputations, where `fit` has their mean.
+    pooled: Covariance | None = None
 
     @property
     def robust(self) -> bool:
@@ -80,6 +82,8 @@ class Evidence:
     @cached_property
     def covariance(self) -> Covariance:
         """The one that tests and intervals use."""
+        if self.pooled:
+            return self.pooled
         spec, fit = self.frame.spec, self.fit
         found = self.hc3 if self.se == "hc3" else covariance(fit, self.sandwich, self.sums.get(self.se), self.exact)
         if spec.dependence.wanders:

@@ -18,6 +18,7 @@ from regreport.inference.choice import related_rows
 from regreport.inference.deletion import classical_slopes
 from regreport.inference.residuals import Residuals
 from regreport.inference.robust_added import robust_added
+from regreport.options import may_impute
 from regreport.results.base import worst
 from regreport.results.report import Test
 from regreport.wording import listed, number, p_clause, percent, shell_word
@@ -51,9 +52,10 @@ class MissingData(Check):
     def judge(self, sums: None, evidence: Evidence) -> Outcome:
         spec, rows = evidence.frame.spec, evidence.frame.spec.table.rows
         gaps = {name: spec.table.columns[name].missing for name in spec.complete_columns}
+        fixed = {*spec.formula.response.expression.columns, *spec.steering.values()}
+        gaps = {name: n for name, n in gaps.items() if name in fixed or not spec.options.impute}
         if not any(gaps.values()):
             return Outcome("pass", "No row was dropped for a gap.")
-        fixed = {*spec.formula.response.expression.columns, *spec.steering.values()}
         costly = sorted((name for name in gaps if gaps[name] >= max(3, _FEW * rows)), key=lambda name: -gaps[name])
         droppable = [name for name in costly if name not in fixed]
         sets = dict.fromkeys([*((name,) for name in droppable[:_MOST_COLUMNS]), *filter(None, [tuple(droppable)])])
@@ -70,6 +72,7 @@ class MissingData(Check):
                 f"({p_clause(p_value)}), which may bias the estimates. Without {names}, {listed(top.moves, 3)}."
             )
             advice = f"{_ADVICE} --drop {shell_word(','.join(top.columns))} keeps those rows."
+            advice += " So does --impute 20, which keeps the columns too." * may_impute(spec.options)
             return Outcome(status, summary, advice, tests)
         if unseen := [name for name in costly if name in fixed and 10 * gaps[name] > rows]:
             summary = (

@@ -14,9 +14,10 @@ from regreport.reading.sources import Source, find_files, opened_sources
 from regreport.render import formats
 from regreport.render.document import Paragraph
 from regreport.render.watch_layouts import monitoring_items
+from regreport.results.tables import TableStyle
 from regreport.wording import spelt_out
 
-__all__ = ["Delivery", "batch", "compare", "demo", "diff", "fit", "inspect", "predict"]
+__all__ = ["Delivery", "batch", "compare", "demo", "describe", "diff", "fit", "inspect", "predict", "table"]
 
 DEMO_PREDICTORS = "Age_08_04,KM,Fuel_Type,HP,Met_Color,Automatic,CC,Doors,Quarterly_Tax,Weight"
 DEMO_LABELS = (
@@ -68,6 +69,23 @@ def inspect(data: Sequence[str], options: Options, delivery: Delivery) -> None:
         with _working_on(paths, delivery.quiet) as sources:
             result = command.inspect(sources, options)
         deliver(result, delivery)
+
+
+def describe(data: Sequence[str], options: Options, delivery: Delivery) -> None:
+    with _checked(data, "describe", delivery) as paths:
+        from regreport.commands import describe as command
+
+        with _working_on(paths, delivery.quiet) as sources:
+            result = command.describe(sources, options)
+        deliver(result, delivery)
+
+
+def table(saved: Sequence[Path], style: TableStyle, names: Sequence[str], options: Options, delivery: Delivery) -> None:
+    reports = list(map(load_report, saved))
+    check_outputs(delivery.files, saved, formats.extensions("table"))
+    from regreport.commands import table as command
+
+    deliver(command.table(reports, style, names, options), delivery)
 
 
 def compare(

@@ -17,6 +17,7 @@ from regreport.cli.streams import ReaderLeft, guard_streams
 from regreport.errors import InputError
 from regreport.options import (
     NOT_COMPARED,
+    NOT_DESCRIBED,
     NOT_INSPECTED,
     all_options,
     check_fit,
@@ -40,7 +41,9 @@ Data = Annotated[
 ]
 Outputs = Annotated[
     list[Path] | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Write .html, .json, .md, .xml (JUnit) or .csv. Repeatable."),
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="Write .html, .json, .md, .docx, .xlsx, .tex, .xml or .csv. Repeatable."
+    ),
 ]
 Shown = Annotated[Literal["text", "json", "markdown"], typer.Option("--format", help="What goes to standard output.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors, broken rules and any --format.")]
@@ -145,6 +148,39 @@ def predict(
     from regreport.cli import commands
 
     raise typer.Exit(commands.predict(report, data, options, interval, commands.Delivery(output or [], "text", quiet)))
+
+
+@app.command(cls=GroupedHelp, epilog="Example: regreport describe trial.csv --by arm -o table1.docx")
+@with_options(*_ANALYSIS, "CI", but=NOT_DESCRIBED)
+def describe(data: Data, output: Outputs = None, format: Shown = "text", quiet: Quiet = False, **given: Any) -> None:
+    """Make Table 1: each column's distribution, overall and by group."""
+    options = parse_options(given)
+    from regreport.cli import commands
+
+    commands.describe(data, options, commands.Delivery(output or [], format, quiet))
+
+
+@app.command(cls=GroupedHelp, epilog="Example: regreport table short.json long.json --stars -o table2.docx")
+@with_options("Output", but=["no_row_data"])
+def table(
+    reports: Annotated[list[Path], typer.Argument(metavar="REPORT.json", help="Reports saved by fit.")],
+    intervals: Annotated[bool, typer.Option("--intervals", help="Show intervals in place of standard errors.")] = False,
+    no_ratios: Annotated[bool, typer.Option("--no-ratios", help="Show coefficients in place of ratios.")] = False,
+    stars: Annotated[bool, typer.Option("--stars", help="Mark p below 0.05, 0.01 and 0.001.")] = False,
+    names: Annotated[list[str] | None, typer.Option(metavar="A,B", help="The columns' headings.")] = None,
+    digits: Annotated[int, typer.Option(metavar="N", help="Significant digits.")] = 3,
+    output: Outputs = None,
+    format: Shown = "text",
+    quiet: Quiet = False,
+    **given: Any,
+) -> None:
+    """Set saved reports side by side, for a paper."""
+    options = parse_options(given)
+    from regreport.cli import commands
+    from regreport.results.tables import TableStyle
+
+    style = TableStyle(intervals, not no_ratios, stars, digits)
+    commands.table(reports, style, names or [], options, commands.Delivery(output or [], format, quiet))
 
 
 @app.command(epilog="Example: regreport batch jobs.toml --out-dir reports")

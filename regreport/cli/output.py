@@ -17,6 +17,7 @@ from regreport.render.common import broken_rules
 from regreport.render.document import Findings, Item, Paragraph
 from regreport.render.layouts import document_of
 from regreport.results.base import Finding
+from regreport.results.codec import to_json
 from regreport.results.others import Batch, Diff, Groups, Monitoring, Result
 from regreport.results.report import Report
 
@@ -55,7 +56,7 @@ def _show(result: Result, delivery: Delivery) -> None:
 
 def _shown(result: Result, delivery: Delivery) -> str:
     if delivery.shown != "text":
-        return formats.FORMATS[".json" if delivery.shown == "json" else ".md"].render(result)
+        return to_json(result) if delivery.shown == "json" else formats.markdown(result)
     if delivery.quiet:
         return ""
     from regreport.render.terminal import text_of

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from regreport import __version__
-from regreport.advice.analysis import Analysis, analyse
+from regreport.advice.analysis import Analysis, analysed
+from regreport.advice.imputed import imputed
 from regreport.advice.intervals import Calibrated, calibrated
 from regreport.advice.recommendation import Advice, advise
 from regreport.advice.sensitivity import influential_rows
@@ -16,6 +17,8 @@ from regreport.commands.saving import live_encoding, saved_model
 from regreport.design.batches import Design
 from regreport.design.encoding import Encoding
 from regreport.design.labels import labels_of
+from regreport.design.rows import without_excluded
+from regreport.design.specification import specify
 from regreport.engine.table import Table, code_notes
 from regreport.engine.triangle import Solution
 from regreport.estimators.frame import refitted
@@ -24,16 +27,20 @@ from regreport.explain.effect_plots import CURVE_ROWS, curves, effects_plot, imp
 from regreport.explain.effect_words import Words
 from regreport.explain.effects import importance, links, predictions_of
 from regreport.explain.instruments import instrumentation, with_robust_sets
-from regreport.explain.ledger import data_of, model_columns
+from regreport.explain.ledger import data_of, hash_of_rows, model_columns
 from regreport.explain.notes import data_notes, error_notes, model_notes, panel_notes, quotable_columns, relations
+from regreport.explain.paragraphs import paragraphs
 from regreport.explain.penalty import penalty
 from regreport.explain.plots import as_metric, report_plots
 from regreport.explain.sentences import with_sentences
 from regreport.explain.verdict import differing_under_hc3, doubts, verdict
 from regreport.families.base import Family
 from regreport.families.parameters import Parameters
+from regreport.families.targets import with_family
 from regreport.inference.coefficients import tested_coefficients, untested_coefficients, untested_terms
+from regreport.inference.crude import crude_coefficients
 from regreport.inference.goodness import fit_statistics, untested_statistics
+from regreport.inference.hypotheses import hypothesis
 from regreport.inference.identification import Confounded, confounded, untestable
 from regreport.inference.means import means_and_contrasts
 from regreport.inference.shift import distributions
@@ -47,10 +54,14 @@ from regreport.validation.held_out import GUESSED, PREDICTED, loss_error, median
 from regreport.validation.intervals import Intervals
 from regreport.wording import visible
 
+_OF_ONE_SET = ("hc3_std_error", "hc3_p_value", "classical_std_error", "classical_p_value")
+
 
 def make_report(table: Table, options: Options, like: Family | None = None) -> Report:
-    analysis = analyse(table, options, like)
-    advice = advise(analysis, table)
+    # Another model that the advice runs or offers may lack the coefficients that a test names.
+    spec, family = with_family(specify(table, options.but(test=())), like)
+    analysis = imputed(spec, family) if options.impute else analysed(spec, family)
+    advice = Advice() if analysis.pooled else advise(analysis, table)
     if analysis.evidence:
         analysis = replace(analysis, evidence=replace(analysis.evidence, sensitivity=advice.sensitivity))
     frame, evidence, (trainer, params) = analysis.frame, analysis.evidence, analysis.reported
@@ -64,6 +75,9 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         if analysis.resistant and evidence:
             kept = untested_statistics(evidence.fit.trainer, params)
             fit = msgspec.structs.replace(fit, r2=kept.r2, sst=None, ssr=None, sse=None, deviance=None)
+        if analysis.pooled:
+            fit = msgspec.structs.replace(fit, log_likelihood=None, aic=None, bic=None, lr=None, lr_p_value=None)
+            coefficients = [msgspec.structs.replace(c, **dict.fromkeys(_OF_ONE_SET)) for c in coefficients]
         solution: Solution | None = tested.fit.design_solution
     else:
         coefficients = untested_coefficients(frame, trainer, params)
@@ -98,13 +112,14 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
     doubted = differing_under_hc3(coefficients, options.alpha) if uneven else []
     intervals = calibrated(analysis)
     validation = _validation(analysis, intervals)
-    given = labels_of(frame.spec)
+    given = labels_of(frame.spec.table, options)
     columns = [
         msgspec.structs.replace(c, label=given[c.name][0], unit=given[c.name][1])
         if c.name in given and c.missing is not None
         else c
         for c in model_columns(frame, encoding, _aliased_terms(encoding, aliased))
     ]
+    fitted_rows = analysis.rows.blocks if fit.n == analysis.rows.n else trainer.design.blocks
     report = Report(
         format_version=FORMAT_VERSION,
         kind="report",
@@ -121,7 +136,8 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
             notes,
             code_notes(quotable_columns(frame)),
         ),
-        data=data_of(table, analysis.rows.used, columns),
+        data=data_of(table, analysis.rows.used, columns, hash_of_rows(fitted_rows)),
+        imputation=analysis.imputation,
         coefficients=tuple(with_sentences(frame, trainer.parameters, coefficients, tangled, Labels(columns))),
         terms=tuple(terms),
         fit=fit,
@@ -141,7 +157,23 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         model=saved_model(analysis, intervals),
         plots=tuple(report_plots(analysis, Labels(columns))),
     )
-    return as_read_back(_answered(report, analysis, advice, intervals.intervals if intervals else None))
+    report = _answered(report, analysis, advice, intervals.intervals if intervals else None)
+    return _for_a_paper(report, analysis, options)
+
+
+def _for_a_paper(report: Report, analysis: Analysis, options: Options) -> Report:
+    frame, tested = analysis.frame, analysis.tested
+    if tested:
+        report = msgspec.structs.replace(
+            report,
+            hypotheses=tuple(hypothesis(text, tested.fit, predictions_of(analysis, None)[1]) for text in options.test),
+            crude=tuple(crude_coefficients(frame, tested.fit, tested.robust)) if options.crude else (),
+        )
+    report = as_read_back(report)
+    excluded = frame.spec.table.rows - without_excluded(frame.spec).summarise(len) if options.exclude_rows else 0
+    return msgspec.structs.replace(
+        report, paragraphs=paragraphs(report, options.where and visible(options.where), excluded)
+    )
 
 
 def _validation(analysis: Analysis, intervals: Calibrated | None) -> Validation:

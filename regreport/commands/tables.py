@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from regreport.design.conditions import selected
 from regreport.design.meanings import is_telling
 from regreport.design.rows import check_excluded
 from regreport.design.specification import levelled_words, target_word, wanted_columns
@@ -55,7 +56,7 @@ def opened_table(
         with _imported_meanwhile(sources, libraries):
             table = read_table(sources, request, engine, wanted)
         check_excluded(table, request.options)
-        yield table
+        yield selected(table, request.options.where) if request.options.where else table
 
 
 def model_table(sources: Sequence[Source], options: Options, *libraries: str) -> AbstractContextManager[Table]:

@@ -49,7 +49,11 @@ def take_census(
             return None
         y, weights = block.columns[RESPONSE], block.columns.get(WEIGHT)
         observed = block.columns.get(OBSERVED, y)
-        extents = {name: Extent.of(values) for name, values in block.columns.items() if values.dtype.kind == "f"}
+        extents = {
+            name: Extent.of(values)
+            for name, values in block.columns.items()
+            if values.dtype.kind == "f" and values.ndim == 1
+        }
         sums, sizes, level_rows = {}, {}, {}
         for variable in variables:
             name = variable.name

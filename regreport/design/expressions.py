@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regreport.engine.summaries import Array
-from regreport.engine.table import Table
+from regreport.engine.table import Table, is_missing
 from regreport.results.model import Expression
 
 LOG_BASES = {"log": np.e, "log1p": np.e, "log2": 2.0, "log10": 10.0}
@@ -45,13 +45,19 @@ def evaluate(expression: Expression, columns: Mapping[str, Array]) -> Any:
     if expression.op in ("is", "is not"):
         matched = columns[indicator_key(expression)]
         return matched if expression.op == "is" else 1 - matched
+    if expression.op == "missing":
+        return 1.0 * is_missing(columns[expression.column])
     if expression.op == "lag":
         return columns[lag_key(expression)]
     values = [evaluate(argument, columns) for argument in expression.args]
     if expression.op == "scale":
         return (values[0] - expression.value) / expression.spread
     if expression.op in _COMPARISONS:
-        return np.where(np.isnan(values[0] + values[1]), np.nan, _COMPARISONS[expression.op](*values))
+        found = np.where(np.isnan(values[0] + values[1]), np.nan, _COMPARISONS[expression.op](*values))
+        # As in R, one side can settle it whatever the other is.
+        if (settled := {"&": 0.0, "|": 1.0}.get(expression.op)) is not None:
+            return np.where((values[0] == settled) | (values[1] == settled), settled, found)
+        return found
     return (FUNCTIONS.get(expression.op) or _OPERATORS[expression.op])(*values)
 
 

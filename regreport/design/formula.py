@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from regreport import limits
 from regreport.design.expressions import CONDITIONS, FUNCTIONS, column
 from regreport.design.terms import Token, expanded
-from regreport.engine.names import Header
+from regreport.engine.names import Header, resolve
 from regreport.errors import InputError
 from regreport.results.model import Expression, Operation, Variable
 from regreport.wording import listed, quoted
@@ -210,6 +210,60 @@ def _expression(node: ast.expr, names: Sequence[str], depth: int = 0) -> Express
             if base.columns and len(base.nodes) < 100 and "scale" not in (each.op for each in base.nodes):
                 lag = Expression("lag", (base,), value=float(periods))
                 return lag if function == "lag" else Expression("-", (base, lag))
+    raise ValueError(node)
+
+
+def parse_condition(text: str, header: Header) -> Expression:
+    """A constant in quotes is a number with a `level`, until its column says what it is."""
+    names, source = list[str](), []
+    for token, after in pairwise([*_tokens(text.replace("&&", "&").replace("||", "|").replace("%in%", " in ")), ""]):
+        if token.lower() in ("and", "or", "not", "in"):
+            source.append(token.lower())
+        elif _is_name(token) and after != "(":
+            names.append(resolve(_unquoted(token), header.names, advice=" In --where, a level goes in quotes."))
+            source.append(f"v{len(names) - 1}")
+        elif len(token) > 1 and token[0] in "'\"":
+            source.append(repr(token[1:-1]))
+        else:
+            source.append({**_AS_PYTHON, "!": "not", "=": "=="}.get(token, token))
+    try:
+        found = _condition(ast.parse(" ".join(source), mode="eval").body, names)
+        if not found.columns or {"lag", "scale"} & {node.op for node in found.nodes}:
+            raise ValueError(text)
+    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+        raise InputError(
+            f"Cannot read --where {quoted(text)}. It takes comparisons, in, missing(), and, or and not."
+        ) from None
+    return found
+
+
+def _condition(node: ast.expr, names: Sequence[str]) -> Expression:
+    def side(each: ast.expr) -> Expression:
+        level = each.value if isinstance(each, ast.Constant) else None
+        return Expression("number", level=level) if isinstance(level, str) and level else _expression(each, names)
+
+    def joined(op: Operation, parts: Sequence[Expression]) -> Expression:
+        """By halves, so that a long list makes no deep tree."""
+        half = len(parts) // 2
+        return Expression(op, (joined(op, parts[:half]), joined(op, parts[half:]))) if half else parts[0]
+
+    def negated(inner: Expression) -> Expression:
+        return Expression("==", (inner, Expression("number")))
+
+    match node:
+        case ast.BoolOp(op=junction, values=values):
+            return joined(_OPERATORS[type(junction)], [_condition(each, names) for each in values])
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return negated(_condition(operand, names))
+        case ast.Call(func=ast.Name(id="missing"), args=[ast.Name() as name], keywords=[]):
+            return Expression("missing", column=side(name).column)
+        case ast.Compare(left=left, ops=[ast.In() | ast.NotIn() as op], comparators=[among]):
+            items = (among.elts if isinstance(among, ast.Tuple | ast.List) else []) or [among]
+            found = joined("|", [Expression("==", (side(left), side(each))) for each in items])
+            return found if isinstance(op, ast.In) else negated(found)
+        case ast.Compare(left=left, ops=ops, comparators=others) if all(type(op) in _OPERATORS for op in ops):
+            pairs = zip(ops, pairwise(map(side, [left, *others])), strict=True)
+            return joined("&", [Expression(_OPERATORS[type(op)], pair) for op, pair in pairs])
     raise ValueError(node)
 
 

@@ -173,6 +173,7 @@ def wanted_columns(options: Options, header: Header) -> set[str]:
     named = {
         *header.resolve_all([*options.predictors, *options.absorb, *options.endogenous, *options.instruments]),
         *formulas.columns_in(options.formula or "", header),
+        *(formulas.parse_condition(options.where, header).columns if options.where else ()),
     }
     named |= {*_steering(options, header).values(), *([header.resolve(options.target)] if options.target else [])}
     dropped = set(header.resolve_all(options.drop))

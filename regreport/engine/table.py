@@ -173,6 +173,8 @@ class Table:
     notes: tuple[Note, ...] = ()
     # Columns that the blocks hold only in case they name units or times. Those of free text hold its hash.
     bystanders: Mapping[str, ColumnInfo] = field(default_factory=dict)
+    # How many more rows were read, which --where left out.
+    unselected: int = 0
 
     def where(self, keep: Callable[[Block], Array]) -> "Table":
         """Some of the rows, with each column's gaps and levels counted among them alone."""

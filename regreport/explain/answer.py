@@ -201,4 +201,4 @@ def _next_step(report: Report) -> str:
         return "Have someone who knows statistics read the findings below before you act on this."
     if first and first.check == "validation":
         return "Look for other predictors, or for more rows."
-    return "None is needed." if not first else "None is urgent. The findings below say where to take care."
+    return "Nothing more is needed." if not first else "Nothing is urgent. The findings below say where to take care."

@@ -4,21 +4,26 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from regreport.design.batches import RESPONSE
 from regreport.design.encoding import Encoding
 from regreport.design.roles import why_unusable
 from regreport.design.specification import steering_flag
-from regreport.engine.table import ColumnInfo, Table
+from regreport.engine.blocks import Blocks
+from regreport.engine.sampling import scrambled
+from regreport.engine.table import Block, ColumnInfo, Table
 from regreport.estimators.frame import ModelFrame
 from regreport.results.report import Column, Data, Role
 from regreport.wording import clipped, count, exact, listed
 
 
-def data_of(table: Table, rows_used: int, columns: Sequence[Column]) -> Data:
+def data_of(table: Table, rows_used: int, columns: Sequence[Column], rows_hash: str | None = None) -> Data:
     origin = table.origin
     return Data(
         file=listed(origin.files, 3),
         sha256=origin.sha256(),
-        rows_read=table.rows,
+        rows_read=table.rows + table.unselected,
+        rows_unselected=table.unselected,
+        rows_hash=rows_hash,
         rows_used=rows_used,
         columns=tuple(columns),
         format=origin.format,
@@ -27,6 +32,15 @@ def data_of(table: Table, rows_used: int, columns: Sequence[Column]) -> Data:
         decimal=origin.decimal,
         header_row=origin.header_row,
     )
+
+
+def hash_of_rows(blocks: Blocks[Block]) -> str:
+    """Equal for fits of one target on the same rows, however those are cut into blocks."""
+
+    def summed(block: Block) -> int:
+        return int(scrambled(block.rows ^ block.columns[RESPONSE].astype(float).view(np.int64), 0).sum())
+
+    return f"{blocks.summarise(summed) % 2**64:016x}"
 
 
 def _role(info: ColumnInfo) -> Role:

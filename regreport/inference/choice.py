@@ -12,7 +12,18 @@ from regreport.engine.table import Block
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.inference.clustered import small_sample_sandwich
-from regreport.inference.covariance import Clustered, Covariance, Hc1, Hc3, NeweyWest, Sandwich
+from regreport.inference.covariance import (
+    Clustered,
+    Covariance,
+    ExactRows,
+    Hc1,
+    Hc3,
+    NeweyWest,
+    Sandwich,
+    classical,
+    covariance,
+)
+from regreport.inference.residuals import over_rows
 from regreport.inference.serial import Cosines, cosines_for, period_starts
 from regreport.inference.two_way import TwoWay
 
@@ -35,6 +46,14 @@ def sandwich_for(frame: ModelFrame, fit: Fit) -> tuple[Sandwich | None, str | No
     if weight_kind(spec) == "sampling":
         return usual_robust(fit), "the weights are sampling weights"
     return None, None
+
+
+def covariance_like(frame: ModelFrame, fit: Fit, robust: bool) -> Covariance:
+    """For another fit on the frame's rows, errors of the kind that its own fit has."""
+    if not (sandwich := sandwich_for(frame, fit)[0] or (usual_robust(fit) if robust else None)):
+        return classical(fit)
+    sums = over_rows(fit, {"exact": ExactRows.of, "": sandwich.summarise})
+    return covariance(fit, sandwich, sums[""], sums["exact"])
 
 
 def usual_robust(fit: Fit) -> Sandwich:

@@ -27,6 +27,11 @@ class Covariance:
     label: str | None = None
 
     @property
+    def is_models(self) -> bool:
+        """Whether it is the one likelihood's own, and neither robust nor pooled."""
+        return self.kind == "classical" and self.dfs is None
+
+    @property
     def each_df(self) -> Array | int | None:
         return self.df if self.dfs is None else self.dfs
 

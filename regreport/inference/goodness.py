@@ -70,10 +70,10 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         )
         ratio = likelihood_ratio(fit, gain, len(slopes)) if len(slopes) else overall
         if fit.df:
-            overall = ratio if cov.kind == "classical" else overall
+            overall = ratio if cov.is_models else overall
         else:
             figures["lr"], figures["lr_p_value"] = ratio
-    if fit.df or cov.kind != "classical":
+    if fit.df or not cov.is_models:
         figures |= zip(
             ("f", "f_p_value") if fit.df or cov.dfs is not None else ("wald", "wald_p_value"), overall, strict=True
         )

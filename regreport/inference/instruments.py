@@ -15,9 +15,8 @@ from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.instrumented import FirstStage
 from regreport.estimators.projection import Projection
-from regreport.inference.choice import sandwich_for, usual_robust
-from regreport.inference.covariance import Covariance, ExactRows, covariance
-from regreport.inference.residuals import over_rows
+from regreport.inference.choice import covariance_like
+from regreport.inference.covariance import Covariance
 from regreport.inference.tests import joint_test, wald
 from regreport.results.model import TermSpec, Variable
 from regreport.results.report import Test
@@ -64,9 +63,7 @@ def instrumented(frame: ModelFrame, fit: Fit, robust: bool) -> Instrumented | No
         """Of a blend of the target and the columns."""
         blocks = fit.design.blocks.view(_blender(found, stage, target, multiples))
         other = Fit.of(frame.trainer(Design(blocks, encoding)))
-        sandwich = sandwich_for(frame, other)[0] or (usual_robust(other) if robust else None)
-        sums = over_rows(other, {"exact": ExactRows.of, **({"": sandwich.summarise} if sandwich else {})})
-        return other, covariance(other, sandwich, sums.get(""), sums["exact"])
+        return other, covariance_like(frame, other, robust)
 
     firsts = {name: regression(outside, 0, units[j]) for name, j in zip(names, stage.endogenous, strict=True)}
     strengths = {name: Test(*wald(*each, excluded, excluded[:0])) for name, each in firsts.items()}
@@ -143,7 +140,8 @@ def _anderson_rubin(
             cos * links[0] - sin * links[1],
             cos**2 * own - cos * sin * (summed - own - other) + sin**2 * other,
         )
-        return joint_test(link @ np.linalg.pinv(spread, hermitian=True) @ link, excluded, first[1])[1]
+        dfs = None if first[1].dfs is None else first[1].dfs[excluded]
+        return joint_test(link @ np.linalg.pinv(spread, hermitian=True) @ link, len(excluded), first[1].df, dfs)[1]
 
     # They lie closest together near the estimate, where strong instruments leave a narrow interval.
     angles = np.pi / 2 * np.linspace(-1, 1, 201) ** 3

@@ -46,7 +46,7 @@ def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
     results = model.fit()
     contrasts = fit.own_units(np.eye(size)[:, columns] / lengths)[columns]
     scaled_root = cov.root[columns] * lengths[:, None]
-    robust = None if cov.kind == "classical" and not fit.encoding.absorbed else scaled_root @ scaled_root.T
+    robust = None if cov.is_models and not fit.encoding.absorbed else scaled_root @ scaled_root.T
     test = results.t_test((contrasts, -shift), cov_p=robust, use_t=cov.df is not None)
     low, high = test.conf_int(alpha).T + shift
     table[:, columns] = [np.ravel(row) for row in (test.effect + shift, test.sd, test.tvalue, test.pvalue, low, high)]
@@ -74,16 +74,17 @@ def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float
     if fit.perfect or not len(columns):
         return np.nan, np.nan
     statistic = quadratic_form(cov.root[both], fit.params[both]) - quadratic_form(cov.root[given], fit.params[given])
-    return joint_test(statistic, columns, cov)
+    return joint_test(statistic, len(columns), cov.df, None if cov.dfs is None else cov.dfs[columns])
 
 
-def joint_test(statistic: float, columns: Array, cov: Covariance) -> tuple[float, float]:
-    if cov.dfs is None:
-        return _tested(statistic, len(columns), cov.df)
+def joint_test(statistic: float, rank: int, df: int | None, dfs: Array | None) -> tuple[float, float]:
+    """`dfs` are the parts' own degrees of freedom, if they have any."""
+    if dfs is None:
+        return _tested(statistic, rank, df)
     # Hotelling's T², as for a covariance from that many observations (Tipton and Pustejovsky 2015).
-    df = float(1 / np.mean(1 / cov.dfs[columns]))
-    left = df - len(columns) + 1
-    return _tested(statistic * left / df, len(columns), left) if left > 0.5 else (np.nan, np.nan)
+    whole = float(1 / np.mean(1 / dfs))
+    left = whole - rank + 1
+    return _tested(statistic * left / whole, rank, left) if left > 0.5 else (np.nan, np.nan)
 
 
 def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:
@@ -95,7 +96,7 @@ def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:
         for subterm in smaller:
             above[subterm] = np.append(above[subterm], own[term])
     tested = [term for term in contains if len(own[term]) and not np.isin(own[term], withheld).any()]
-    if isinstance(fit.trainer, MaximumLikelihood) and cov.kind == "classical" and not fit.encoding.absorbed:
+    if isinstance(fit.trainer, MaximumLikelihood) and cov.is_models and not fit.encoding.absorbed:
         tests = dict(
             zip(tested, _likelihood_ratios(fit, fit.trainer, [(own[t], above[t]) for t in tested]), strict=True)
         )

@@ -6,9 +6,8 @@ from dataclasses import replace
 from regreport.render.document import Bullets, Detail, Item, Paragraph, Section, Table
 from regreport.render.spreadsheet import coefficients_csv
 from regreport.results.labels import Labels
-from regreport.results.model import Model
 from regreport.results.report import RATIO_LABELS, Coefficient, Report
-from regreport.wording import ABSENT, count, level, listed, number, p_clause, p_value, sentence
+from regreport.wording import ABSENT, count, level, listed, number, numeral, p_clause, p_value, sentence
 
 _MOST_LISTED = 20
 
@@ -91,23 +90,16 @@ def _uses_t(report: Report) -> bool:
     return bool(report.model.predictor.df) or _own_df(report)
 
 
-def _errors(model: Model) -> str:
-    kinds = {"hac": "serial-robust", "cluster": f"{model.cluster}-clustered", "classical": "classical"}
-    if model.se not in kinds:
-        return f"robust ({model.se_estimator or str(model.se).upper()})"
-    return kinds[model.se] + (f" ({model.se_estimator})" if model.se_estimator else "")
-
-
 def _has(records: Sequence[object], key: str) -> bool:
     return any(getattr(record, key) is not None for record in records)
 
 
 def statistic_text(value: float | None) -> str:
-    return number(value) if value is None or abs(value) >= 1000 else f"{value:.2f}"
+    return number(value) if value is None or abs(value) >= 1000 else numeral(f"{value:.2f}", value)
 
 
 def _fixed(value: float | None) -> str:
-    return number(value) if not value or abs(value) >= 1000 else f"{value:.3f}"
+    return number(value) if not value or abs(value) >= 1000 else numeral(f"{value:.3f}", value)
 
 
 def _about(report: Report) -> str:
@@ -116,7 +108,7 @@ def _about(report: Report) -> str:
     about += f", with {model.weights} as {model.weight_kind or 'precision'} weights" if model.weights else ""
     about += f", in {model.effect_scale}" if model.effect_scale else ""
     if model.se:
-        about += f", with {_errors(model)} standard errors{f', since {model.se_reason}' if model.se_reason else ''}"
+        about += f", with {model.errors} standard errors{f', since {model.se_reason}' if model.se_reason else ''}"
     absorbed = listed(f"{name} ({count(levels, 'level')})" for name, levels in model.absorbed.items())
     about += f". Absorbed: {absorbed}" * bool(absorbed)
     if report.instruments and report.instruments.interval != "wald":

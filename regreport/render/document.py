@@ -42,6 +42,8 @@ class Table:
     strong: frozenset[int] = frozenset()
     # The same at full precision, for a page to offer.
     csv: str = ""
+    # Positions of the rows that have a line above them.
+    rules: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,27 @@ def _csv(result: Any) -> str:
     return coefficients_csv(result)
 
 
+def _word(result: Result) -> bytes:
+    from regreport.render.word import to_word
+
+    return to_word(document_of(result))
+
+
+def _latex(result: Result) -> str:
+    from regreport.render.latex import to_latex
+
+    return to_latex(document_of(result))
+
+
+def _excel(result: Result) -> bytes:
+    from regreport.render.excel import to_excel
+
+    return to_excel(document_of(result))
+
+
 @dataclass(frozen=True)
 class Format:
-    render: Callable[[Result], str]
+    render: Callable[[Result], str | bytes]
     # The commands whose results it can show; empty for all.
     commands: tuple[str, ...] = ()
 
@@ -48,6 +66,9 @@ FORMATS = {
     ".md": Format(markdown),
     ".xml": Format(_junit, ("fit", "diff", "predict")),
     ".csv": Format(_csv, ("fit",)),
+    ".docx": Format(_word, ("fit", "table", "describe")),
+    ".tex": Format(_latex, ("fit", "table", "describe")),
+    ".xlsx": Format(_excel, ("fit", "table", "describe")),
 }
 
 

@@ -17,11 +17,13 @@ from regreport.render.document import (
     present,
 )
 from regreport.render.effects_layout import means_section, opening
+from regreport.render.paper_layouts import description_document, table_document
 from regreport.render.report_layout import report_document
 from regreport.render.watch_layouts import batch_document, diff_document, monitoring_document
 from regreport.results.labels import Labels
 from regreport.results.others import Batch, Comparison, Diff, Groups, Inspection, Monitoring, Result
 from regreport.results.report import METRIC_LABELS, Coefficient, Report
+from regreport.results.tables import Description, ModelTable
 from regreport.wording import ABSENT, count, number, percent, sentence
 
 _MOST_GROUP_CARDS = 60
@@ -44,6 +46,10 @@ def document_of(result: Result) -> Document:
             return monitoring_document(result)
         case Batch():
             return batch_document(result)
+        case ModelTable():
+            return table_document(result)
+        case Description():
+            return description_document(result)
 
 
 def _comparison(result: Comparison) -> Document:

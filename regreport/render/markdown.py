@@ -52,7 +52,7 @@ def to_markdown(document: Document) -> str:
         blocks += [f"{_MARKS[verdict.status]} **{escaped(verdict.headline)}**", *_item(Findings(verdict.findings))]
     for section in document.sections:
         if body := [block for item in section.items for block in _item(item)]:
-            blocks += [f"## {section.title}", *body]
+            blocks += [f"## {section.title}"] * bool(section.title) + body
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

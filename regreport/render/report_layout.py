@@ -12,6 +12,7 @@ from regreport.render.common import plots_of
 from regreport.render.document import Document, Figures, Findings, Paragraph, Section, present
 from regreport.render.effects_layout import effects_section, means_section, opening
 from regreport.render.fit_layout import brief_fit, fit_items, selection_section, validation_items
+from regreport.render.paper_layouts import crude_section, hypotheses_section, imputation_section, paragraphs_section
 from regreport.render.what_if import what_if_section
 from regreport.results.base import Note
 from regreport.results.labels import Labels
@@ -35,6 +36,10 @@ def _headed(report: Report) -> Document:
     )
 
 
+def _asked_for(report: Report) -> list[Section]:
+    return [hypotheses_section(report), crude_section(report), imputation_section(report)]
+
+
 def report_document(report: Report) -> Document:
     sections = present(
         common.requirements_section(report.requirements),
@@ -43,11 +48,13 @@ def report_document(report: Report) -> Document:
         what_if_section(report),
         Section("coefficients", "Coefficients", coefficient_items(report)),
         instruments_section(report),
+        *_asked_for(report),
         selection_section(report),
         Section("fit", "Fit", [Figures(plots_of(report, "fit"), fit_items(report))]),
         Section("validation", "Accuracy", validation_items(report)),
         Section("checks", "Checks", check_cards(report)),
         common.notes_section(report.notes),
+        paragraphs_section(report),
         common.ledger_section(report.data),
         common.reproduce_section(report.command, report.data),
     )
@@ -68,6 +75,7 @@ def brief_document(report: Report) -> Document:
         common.requirements_section(report.requirements),
         Section("coefficients", "Coefficients", brief_coefficients(report)),
         instruments_section(report),
+        *_asked_for(report),
         means_section(report),
         Section("fit", "Fit", brief_fit(report)),
         Section("checks", "Checks", [check_lines(report)]),

@@ -82,7 +82,7 @@ def _document(document: Document, width: int, full: bool) -> Iterator[Text]:
             if (lines := list(_item(item, width, 0)))
         ]
         for i, lines in enumerate(blocks):
-            yield from [Text()] if i else _heading(section.title, width)
+            yield from [Text()] if i or not section.title else _heading(section.title, width)
             yield from lines
 
 

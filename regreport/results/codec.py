@@ -14,7 +14,7 @@ _NUMBER_ARRAY = re.compile(rb"\[\n[-+0-9.eul,n\s]+\]")
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist()
+    return str(value) if isinstance(value, str) else value.tolist()
 
 
 def as_read_back(value: V) -> V:
@@ -23,5 +23,5 @@ def as_read_back(value: V) -> V:
 
 
 def to_json(value: Value) -> str:
-    indented = msgspec.json.format(msgspec.json.encode(value), indent=2)
+    indented = msgspec.json.format(msgspec.json.encode(value, enc_hook=_plain), indent=2)
     return _NUMBER_ARRAY.sub(lambda array: b"".join(array[0].split()), indented).decode() + "\n"

@@ -9,7 +9,7 @@ from regreport.results.base import Number, Value
 
 Operation = Literal[
     "column", "number", "+", "-", "*", "/", "**", "log", "log1p", "log2", "log10", "sqrt", "exp", "scale",
-    "<", "<=", ">", ">=", "==", "!=", "&", "|", "is", "is not", "lag",
+    "<", "<=", ">", ">=", "==", "!=", "&", "|", "is", "is not", "lag", "missing",
 ]  # fmt: skip
 
 
@@ -218,3 +218,10 @@ class Model(Value, frozen=True):
     def textbook(self) -> bool:
         """Whether classical errors were asked for, whose intervals are R's even where they reach past a limit."""
         return self.se == "classical" and not (self.se_reason or self.absorbed or self.endogenous)
+
+    @property
+    def errors(self) -> str:
+        kinds = {"hac": "serial-robust", "cluster": f"{self.cluster}-clustered", "classical": "classical"}
+        if self.se not in kinds:
+            return f"robust ({self.se_estimator or str(self.se).upper()})"
+        return kinds[self.se] + (f" ({self.se_estimator})" if self.se_estimator else "")

@@ -5,6 +5,7 @@ from typing import Literal
 from regreport.results.base import Note, Number, Requirement, Status, Value, Verdict
 from regreport.results.plots import Plot
 from regreport.results.report import Coverage, Data, Metrics, Report
+from regreport.results.tables import Description, ModelTable
 
 
 class Inspection(Value, frozen=True):
@@ -184,4 +185,4 @@ class Batch(Value, frozen=True):
     jobs: tuple[Job, ...]
 
 
-Result = Report | Inspection | Comparison | Groups | Diff | Batch | Monitoring
+Result = Report | Inspection | Comparison | Groups | Diff | Batch | Monitoring | ModelTable | Description

@@ -33,6 +33,8 @@ class Data(Value, frozen=True):
     separator: str | None
     decimal: str | None
     header_row: int | None
+    rows_unselected: int = 0
+    rows_hash: str | None = None
 
 
 class Coefficient(Value, frozen=True):
@@ -331,6 +333,41 @@ class Recommendation(Value, frozen=True):
     summary: str
 
 
+class Hypothesis(Value, frozen=True):
+    text: str
+    kind: str
+    statistic: Number
+    df: int
+    p_value: Number
+    combinations: tuple[Figure, ...]
+
+
+class GapPattern(Value, frozen=True):
+    columns: tuple[str, ...]
+    rows: int
+
+
+class ImputedCoefficient(Value, frozen=True):
+    name: str
+    missing_information: Number
+    complete_estimate: Number
+    complete_std_error: Number
+
+
+class Imputation(Value, frozen=True):
+    m: int
+    complete_rows: int
+    # How many gaps each column had.
+    imputed: dict[str, int]
+    patterns: tuple[GapPattern, ...]
+    coefficients: tuple[ImputedCoefficient, ...]
+
+
+class Paragraphs(Value, frozen=True):
+    methods: str
+    results: str
+
+
 class Report(Value, frozen=True):
     format_version: int
     kind: Literal["report"]
@@ -360,6 +397,10 @@ class Report(Value, frozen=True):
     penalty: Penalty | None = None
     instruments: Instrumentation | None = None
     distributions: tuple[Distribution, ...] = ()
+    hypotheses: tuple[Hypothesis, ...] = ()
+    crude: tuple[Coefficient, ...] = ()
+    imputation: Imputation | None = None
+    paragraphs: Paragraphs | None = None
 
 
 METRIC_LABELS = {

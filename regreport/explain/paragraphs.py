@@ -1,0 +1,134 @@
+"""The methods and results of one fit, as a journal would have them. They say only what was done."""
+
+from collections.abc import Iterator
+
+from regreport.estimators import METHODS
+from regreport.results.labels import Labels
+from regreport.results.report import RATIO_LABELS, Coefficient, Paragraphs, Report
+from regreport.wording import count, level, listed, number, sentence
+
+_MOST_RESULTS = 8
+
+
+def paragraphs(report: Report, where: str | None, excluded: int) -> Paragraphs:
+    labels = Labels(report.data.columns)
+    return Paragraphs(" ".join(_methods(report, labels, where, excluded)), " ".join(_results(report, labels)))
+
+
+def _methods(report: Report, labels: Labels, where: str | None, excluded: int) -> Iterator[str]:
+    model, data = report.model, report.data
+    target = labels.name(model.predictor.response.name) + (
+        f" ({model.event} against {model.non_event})" if model.event else ""
+    )
+    terms = listed((labels.name(term.name) for term in report.terms if term.df), 15) or "an intercept alone"
+    yield (
+        f"{sentence(model.family.replace('-', ' '))} regression of {target} on {terms} was fitted by {model.estimator}."
+    )
+    yield from [f"Fixed effects were absorbed for {listed(map(labels.name, model.absorbed))}."] * bool(model.absorbed)
+    if found := report.instruments:
+        robust = ", with Anderson–Rubin inference since the instruments were weak" * (found.interval != "wald")
+        yield (
+            f"We instrumented {listed(map(labels.name, found.endogenous))} by "
+            f"{listed(map(labels.name, found.instruments))}{robust}."
+        )
+    yield from [f"The log of {labels.name(model.exposure or '')} was an offset."] * bool(model.exposure)
+    yield from [
+        f"Observations were weighted by {labels.name(model.weights or '')} ({model.weight_kind} weights)."
+    ] * bool(model.weights)
+    if report.selection:
+        by = "p-value" if report.selection.criterion == "p" else report.selection.criterion.upper()
+        yield f"Terms were chosen by {model.method} selection on the {by}, so their p-values are descriptive."
+    elif METHODS[model.method].penalises:
+        yield f"The penalty was a {model.method.replace('-', ' ')} with λ = {number(model.lambda_)}."
+    others = data.rows_read - data.rows_used - data.rows_unselected - excluded
+    gappy = [
+        labels.name(c.name)
+        for c in data.columns
+        if c.missing and c.name not in (report.imputation.imputed if report.imputation else ())
+    ]
+    reasons = {f"not meeting the condition {where}": data.rows_unselected, "set aside by the analyst": excluded}
+    reasons[
+        f"with a missing value{f' (in {listed(gappy, 5)})' * bool(gappy)} or otherwise unusable"
+        if gappy
+        else "that the model could not use"
+    ] = others
+    lost = listed(f"{rows:,} {why}" for why, rows in reasons.items() if rows > 0)
+    yield (
+        f"Of {count(data.rows_read, 'observation')}, {data.rows_used:,} were analysed, after leaving out {lost}."
+        if lost
+        else f"All {data.rows_read:,} observations were analysed."
+    )
+    if filled := report.imputation:
+        yield (
+            f"Missing values of {listed(map(labels.name, filled.imputed), 8)} were imputed {filled.m} times by "
+            "chained equations, "
+            "assuming that they were missing at random, and the estimates were pooled by Rubin's rules."
+        )
+    if model.se:
+        chosen = "; they were chosen after examining the residuals" * (
+            model.se != "classical" and "--cluster" not in (model.se_reason or "--cluster")
+        )
+        yield f"Standard errors were {model.errors}{chosen}."
+    run = [check for check in report.checks if check.status != "skipped"]
+    yield (
+        f"We checked {listed((check.title.lower() for check in run), 12)}."
+        if run
+        else "There were too few observations to check the model."
+    )
+    yield f"Predictions were validated by {report.validation.description}."
+    yield f"The analysis used regreport {report.version} with statsmodels."
+
+
+def _p(value: float | None) -> str:
+    return "" if value is None else "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _estimate(report: Report, c: Coefficient) -> str:
+    key = next((key for key in RATIO_LABELS if getattr(c, key) is not None), None)
+    value, low, high = (
+        (getattr(c, key + end) for end in ("", "_low", "_high")) if key else (c.estimate, c.ci_low, c.ci_high)
+    )
+    span = f"{level(report.model.alpha)} CI {number(low, 3)} to {number(high, 3)}" * (low is not None)
+    return ", ".join(
+        filter(None, (f"{RATIO_LABELS[key].lower() if key else 'b'} = {number(value, 3)}", span, _p(c.p_value)))
+    )
+
+
+def _results(report: Report, labels: Labels) -> Iterator[str]:
+    fit, alpha = report.fit, report.model.alpha
+    shares = {
+        "R²": fit.r2,
+        "within R²": fit.within_r2,
+        "McFadden's R²": fit.mcfadden_r2,
+        "deviance explained": fit.deviance_explained,
+    }
+    figures = [f"{name} = {number(value, 3)}" for name, value in shares.items() if value is not None]
+    yield f"The model had {listed(figures)} on {count(fit.n, 'observation')}."
+    slopes = [c for c in report.coefficients if c.standardized]
+    clear = [c for c in slopes if not report.model.se or (c.p_value is not None and c.p_value < alpha)]
+    named = [
+        f"{labels.name(c.name)} ({_estimate(report, c)})"
+        for c in sorted(clear, key=lambda c: -abs(c.standardized or 0))
+    ]
+    if named:
+        yield (
+            f"{'Associations were found for' if report.model.se else 'The largest estimates were for'} "
+            f"{listed(named, _MOST_RESULTS)}."
+        )
+    if unclear := [labels.name(c.name) for c in slopes if c.p_value is not None and c.p_value >= alpha]:
+        yield f"There was no clear evidence of an association for {listed(unclear, _MOST_RESULTS)}."
+    for each in report.hypotheses:
+        yield (
+            f"The test of {each.text} gave {each.kind} = {number(each.statistic, 3)} on {each.df} df, "
+            f"{_p(each.p_value)}."
+        )
+    for each_set in (each for each in report.sensitivity[-1:] if any(s.changes for s in report.sensitivity)):
+        changed = dict.fromkeys(labels.name(change.name) for s in report.sensitivity for change in s.changes)
+        yield (
+            f"The results for {listed(changed, 4)} changed materially without "
+            f"{count(len(each_set.rows), 'influential observation')}."
+        )
+    if failed := [
+        c.title.lower() for c in report.checks if c.status == "fail" and not c.handled and c.id != "influence"
+    ]:
+        yield f"The model failed the check{'s' * bool(failed[1:])} on {listed(failed)}, so these results need caution."
