@@ -24,6 +24,8 @@ def to_excel(document: Document) -> bytes:
         for item in flattened(document):
             if sheet is None or (isinstance(item, Heading) and item.depth == 1):
                 sheet = book.add_worksheet(item.text if isinstance(item, Heading) else document.kind)
+                sheet.set_landscape()
+                sheet.fit_to_pages(1, 0)
                 sheet.set_column(0, 0, 34)
                 sheet.set_column(1, 200, 13)
                 sheet.write_string(0, 0, visible(document.title), style(bold=True))

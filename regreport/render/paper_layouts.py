@@ -161,10 +161,8 @@ def _description_rows(column: Described, groups: Sequence[GroupSummary]) -> Iter
         yield f"{name}, n (%)", [numerals("{} ({})", number(g.counts[i]), percent(g.shares[i])) for g in groups]
     if not column.levels:
         yield "Mean (SD)", [numerals("{} ({})", number(g.mean, 3), number(g.sd, 3)) for g in groups]
-        yield (
-            "Median [Q1, Q3]",
-            [numerals("{} [{}, {}]", *(number(each, 3) for each in (g.median, g.q1, g.q3))) for g in groups],
-        )
+        yield "Median", [number(g.median, 3) for g in groups]
+        yield "Quartiles", [numerals("[{}, {}]", number(g.q1, 3), number(g.q3, 3)) for g in groups]
     if column.overall.missing:
         yield "Missing", [number(g.missing) for g in groups]
 
