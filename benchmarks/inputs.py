@@ -49,16 +49,50 @@ def panel(folder: Path, movers: float, reach: int) -> Path:
         worker, own, theirs = np.arange(workers).repeat(years), rng.normal(size=workers), rng.normal(size=firms)
         x = (rng.normal(size=(5, len(firm))) + (own[worker] + theirs[firm]) / 2).round(3)
         y = (np.linspace(1, -0.6, 5) @ x + own[worker] + theirs[firm] + rng.normal(size=len(firm))).round(3)
-        table = pa.table({"y": y, **{f"x{j + 1}": x[j] for j in range(5)}, "worker": worker, "firm": firm})
-        pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
+        _write(path, {"y": y, **{f"x{j + 1}": x[j] for j in range(5)}, "worker": worker, "firm": firm})
     return path
+
+
+def wide(folder: Path, columns: int, binary: bool) -> Path:
+    """5,000 rows, in which twenty of the columns have an effect."""
+    if not (path := folder / f"wide-{columns}-{binary}.csv").exists():
+        rng = np.random.default_rng(0)
+        x = (0.3 * rng.normal(size=5000) + rng.normal(size=(columns, 5000))).round(3)
+        y = np.linspace(0.5, -0.5, 20) @ x[:20] + rng.logistic(size=5000)
+        _write(
+            path,
+            {"y": (y > 0).astype(int) if binary else y.round(3), **{f"x{j + 1}": each for j, each in enumerate(x)}},
+        )
+    return path
+
+
+def separated(folder: Path, rows: int, completely: bool) -> Path:
+    """The numbers give every outcome away, or one level has only events."""
+    if not (path := folder / f"separated-{rows}-{completely}.csv").exists():
+        table = pyarrow.csv.read_csv(generate(folder, rows, True))
+        columns = {name: table[name].to_numpy() for name in table.column_names}
+        y = columns["x1"] + columns["x2"] > 0.2 if completely else columns["y"] | (columns["c"] == "c005")
+        _write(path, columns | {"y": y.astype(int)})
+    return path
+
+
+def parts(folder: Path, rows: int, binary: bool, files: int) -> Path:
+    """A pattern for the same rows as `generate` gives, cut into files."""
+    if not (own := folder / f"parts-{rows}-{binary}-{files}").exists():
+        header, *lines = generate(folder, rows, binary).read_bytes().splitlines(keepends=True)
+        own.mkdir()
+        for i in range(files):
+            (own / f"{i}.csv").write_bytes(b"".join([header, *lines[i * rows // files : (i + 1) * rows // files]]))
+    return own / "*.csv"
+
+
+def _write(path: Path, columns: dict | pa.Table) -> None:
+    pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
 def counts(folder: Path, rows: int) -> Path:
     if not (path := folder / f"counts-{rows}.csv").exists():
         table = pyarrow.csv.read_csv(generate(folder, rows))
         y = np.random.default_rng(0).poisson(np.exp((table["y"].to_numpy() - 18) / 6))
-        pyarrow.csv.write_csv(
-            table.set_column(0, "y", pa.array(y)), path, pyarrow.csv.WriteOptions(quoting_style="none")
-        )
+        _write(path, table.set_column(0, "y", pa.array(y)))
     return path

@@ -1,7 +1,7 @@
 """Time regreport and its peers as whole processes, side by side, and check that their coefficients agree.
 
 Usage: python benchmarks/run.py [--runs N] [--folder DIR] [WORD ...]    only the rows whose name starts with a WORD
-FIXEST_RSCRIPT can name another R that has fixest.
+R needs data.table, fixest, glmnet, lmtest and rmarkdown.
 Peers that are not installed are left out. Peak memory is that of the largest single process.
 """
 
@@ -52,7 +52,7 @@ def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
         return ["Rscript", str(HERE / "peers/fit.R"), job, file, target]
 
     def fixest(function: str, file: str, *absorbed: str) -> list[str]:
-        return [os.environ.get("FIXEST_RSCRIPT", "Rscript"), str(HERE / "peers/fixest.R"), function, file, *absorbed]
+        return ["Rscript", str(HERE / "peers/fixest.R"), function, file, *absorbed]
 
     def panel(movers: float, reach: int) -> Work:
         file = generated(folder, movers, reach, kind="panel")
@@ -82,9 +82,10 @@ def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
         return Work(["batch", str(folder / "jobs.toml"), "--out-dir", str(folder / "batch")])
 
     page = script(COROLLA, "Price", TEN, str(folder / "peer.html"))
+    knitted = ["Rscript", str(HERE / "peers/page.R"), COROLLA, "Price", TEN, str(folder / "peer.html")]
     yield (
         "Corolla, HTML with plots",
-        lambda: Work(["fit", COROLLA, "-y", "Price", "-x", TEN, *outputs], {"statsmodels": page}),
+        lambda: Work(["fit", COROLLA, "-y", "Price", "-x", TEN, *outputs], {"rmarkdown": knitted, "statsmodels": page}),
     )
     yield "1,000 rows", lambda: linear(1000)
     yield "1,000,000 rows", lambda: linear(1_000_000)
@@ -132,13 +133,18 @@ def check_agreement(report: Path, peer: str, output: str, tolerance: float) -> N
         sys.exit(f"{peer} and regreport disagree on {wrong or 'which coefficients there are'}.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def arguments(usage: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=usage, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()) / "regreport-benchmarks")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
+    return options
+
+
+def main() -> None:
+    options = arguments(__doc__)
     print("| Work | regreport | Peers | Against the fastest |\n|---|---|---|---|")
     for name, make in works(options.folder):
         if options.words and not any(name.lower().startswith(word.lower()) for word in options.words):

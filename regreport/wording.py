@@ -118,3 +118,10 @@ def quoted(text: str) -> str:
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def degrees(df: int, df_resid: float | None, template: str = "{} and {}") -> str:
+    """Those of a χ² test, or both of an F test."""
+    if df_resid is None:
+        return number(df)
+    return numerals(template, number(df), number(df_resid if df_resid % 1 else int(df_resid), 3))

@@ -76,6 +76,7 @@ EXTRAS = [[]] * 4 + [
     ["--no-row-data"],
 ]
 PLAIN_ONLY = {"--se", "--absorb", "--endogenous", "--crude", "--impute", "--test"}
+CLASHES = [{"--cluster", "--se"}, {"--absorb", "hc3"}, {"--absorb", "--no-intercept"}]
 EXTRAS += [[]] * 6 + [["--absorb", "group"], ["--absorb", "group,t"], ["--cluster", "group,t"]]
 EXTRAS += [["--endogenous", "a", "--instruments", "e"], ["--crude"], ["--impute", "2"], ["--test", "a = 1"]]
 EXTRAS += [["--where", "not missing(b)"]]
@@ -107,6 +108,12 @@ def request(seed):
         frame[one_of(NAMES)] = one_of(list(COLUMNS.values()))(rng, n)
     model, method, extras = one_of(MODELS), one_of(METHODS), [*one_of(EXTRAS), *one_of(EXTRAS)]
     # Requests that are refused for their options alone would try nothing.
+    if any(pair <= set(extras) for pair in CLASHES) or ("--endogenous" in extras and (family or model[0] == "-f")):
+        extras = []
+    if "--absorb" in extras and family not in (None, "poisson"):
+        family, frame["y"] = "poisson", FAMILY_TARGETS["poisson"](rng, first)
+    if "--test" in extras and model[0] == "-y":
+        frame["a"] = first
     options = [*model, *(method if not PLAIN_ONLY & set(extras) else []), *one_of(SCHEMES), *extras]
     if family and {"ridge", "lasso", "elastic-net", "mae", "robust"} & set(method) and rng.random() < 0.7:
         options = [word for word in options if word not in method]

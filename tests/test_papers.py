@@ -138,6 +138,35 @@ def test_models_on_different_rows_get_no_test_and_a_failed_check_a_footnote():
     assert "linearity" in str(regreport.table(fitted("y", data=PANEL.assign(y=PANEL.y + 5 * PANEL.x**2))))
 
 
+def test_a_table_says_what_its_models_do_not_share():
+    first = fitted("y", data=PANEL.assign(w=1 + PANEL.index % 3), weights="w", reference="g=b", alpha=0.1)
+    rows = [re.split(" {2,}", line.strip()) for line in str(regreport.table(first, fitted("y"))).splitlines()]
+    assert ["g, reference", "b", "a"] in rows and ["Confidence", "90%", "95%"] in rows
+    assert next(row for row in rows if row[0] == "Weights")[2] == "none"
+    shared = regreport.table(fitted("y", "x"), fitted("y"))
+    assert "reference is a for g" in " ".join(str(shared).split()) and shared.nested[0].df_resid == len(PANEL) - 5
+
+
+def test_an_imputed_model_is_tested_against_one_that_had_no_gaps():
+    large = fitted("y", "z1 + x", GAPPY, impute=5)
+    (test,) = regreport.table(fitted("y", "z1", GAPPY), large).nested
+    assert test.p_value == approx(large.table().p_value["x"])
+
+
+def test_imputed_columns_are_described_by_what_was_observed():
+    values = next(c.values for c in fitted("y", data=GAPPY, impute=2).data.columns if c.name == "g")
+    assert all(f"{level} ({rows})" in values for level, rows in GAPPY.g.value_counts().items())
+
+
+def test_the_paragraphs_give_the_true_reason_the_fitted_rows_and_no_conditional_slope():
+    frame = PANEL.assign(w=1.5 + PANEL.index % 3)[["y", "x", "z1", "g", "w"]]
+    report = fitted("y", "x * g + z1", frame, weights="w", weight_kind="sampling", se="auto", split="70/30")
+    methods, results = report.paragraphs.methods, report.paragraphs.results
+    assert "since the weights are sampling weights" in methods and f"the {report.fit.n} that were not held" in methods
+    assert "z1 (b =" in results or "association for z1" in results
+    assert "x (b =" not in results and "interaction x:g (p" in results
+
+
 def test_table_one_follows_its_definitions():
     found = regreport.describe(GAPPY, by="event", predictors="x,g")
     number, category = found.columns

@@ -171,9 +171,7 @@ def _for_a_paper(report: Report, analysis: Analysis, options: Options) -> Report
         )
     report = as_read_back(report)
     excluded = frame.spec.table.rows - without_excluded(frame.spec).summarise(len) if options.exclude_rows else 0
-    return msgspec.structs.replace(
-        report, paragraphs=paragraphs(report, options.where and visible(options.where), excluded)
-    )
+    return msgspec.structs.replace(report, paragraphs=paragraphs(report, options, excluded))
 
 
 def _validation(analysis: Analysis, intervals: Calibrated | None) -> Validation:

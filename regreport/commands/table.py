@@ -13,7 +13,8 @@ from regreport.design.specification import by_column
 from regreport.engine.names import Header
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD
-from regreport.inference.tests import joint_test
+from regreport.explain.paragraphs import references
+from regreport.inference.tests import denominator_df, joint_test
 from regreport.options import Options
 from regreport.results.base import FORMAT_VERSION, Note
 from regreport.results.codec import as_read_back
@@ -79,6 +80,8 @@ def _column(name: str, report: Report) -> ModelColumn:
         errors=model.errors if model.se else None,
         alpha=model.alpha,
         absorbed=tuple(model.absorbed),
+        weights=model.weights and f"{model.weights} ({model.weight_kind or 'precision'})",
+        references=references(report),
         coefficients=report.coefficients,
         fit=report.fit,
         first_stage_f=next((c.tests["first_stage"].statistic for c in report.checks if "first_stage" in c.tests), None),
@@ -122,7 +125,6 @@ def _nested(small: Report, large: Report, name: str, against: str) -> Nested | N
             m.intercept,
             m.absorbed,
             m.endogenous,
-            report.imputation is None,
         )
 
     estimated = [{c.name: c for c in report.coefficients if c.estimate is not None} for report in (small, large)]
@@ -150,7 +152,9 @@ def _nested(small: Report, large: Report, name: str, against: str) -> Nested | N
     ):
         if large.model.predictor.df and b.df_resid and (dispersion := b.dispersion or (b.sigma or 0) ** 2):
             statistic = ((a.deviance or 0) - (b.deviance or 0)) / df / dispersion
-            return Nested(name, against, "F", statistic, df, special.fdtrc(df, b.df_resid, statistic), change)
+            return Nested(
+                name, against, "F", statistic, df, special.fdtrc(df, b.df_resid, statistic), change, b.df_resid
+            )
         if a.log_likelihood is not None and b.log_likelihood is not None:
             statistic = max(2 * (b.log_likelihood - a.log_likelihood), 0)
             return Nested(name, against, "LR χ²", statistic, df, special.chdtrc(df, statistic), change)
@@ -173,13 +177,6 @@ def _nested(small: Report, large: Report, name: str, against: str) -> Nested | N
     )
     wald = z @ np.linalg.solve(correlations, z) if np.linalg.matrix_rank(correlations, 1e-10) == df else np.nan
     own = own if own is not None and np.isfinite(own).all() else None
-    statistic, p_value = joint_test(wald, df, large.model.predictor.df, own)
-    return Nested(
-        name,
-        against,
-        "Wald F" if large.model.predictor.df or own is not None else "Wald χ²",
-        statistic,
-        df,
-        p_value,
-        change,
-    )
+    degrees = df, large.model.predictor.df, own
+    (statistic, p_value), df_resid = joint_test(wald, *degrees), denominator_df(*degrees)
+    return Nested(name, against, "Wald χ²" if df_resid is None else "Wald F", statistic, df, p_value, change, df_resid)

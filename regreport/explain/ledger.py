@@ -95,9 +95,10 @@ def model_columns(frame: ModelFrame, kept: Encoding, aliased: Mapping[str, str])
             variable, reason = in_model.get(name), None
             if variable and variable.levels:
                 reason = f"compared with {variable.levels[0]}"
-                values = _top_levels(
-                    spec.category_info(variable).levels, census.level_rows[variable.name].tolist(), fewest
-                )
+                known = spec.category_info(variable)
+                # The census of an imputed fit counts the filled cells too.
+                counts = known.counts if spec.options.impute else census.level_rows[variable.name].tolist()
+                values = _top_levels(known.levels, counts, fewest)
             elif info.levels:
                 values = _top_levels(info.levels, info.counts, fewest)
             else:

@@ -3,19 +3,28 @@
 from collections.abc import Iterator
 
 from regreport.estimators import METHODS
+from regreport.families import family_named
+from regreport.options import Options
 from regreport.results.labels import Labels
 from regreport.results.report import RATIO_LABELS, Coefficient, Paragraphs, Report
-from regreport.wording import count, level, listed, number, sentence
+from regreport.wording import count, degrees, level, listed, number, sentence, visible
 
 _MOST_RESULTS = 8
 
 
-def paragraphs(report: Report, where: str | None, excluded: int) -> Paragraphs:
+def paragraphs(report: Report, options: Options, excluded: int) -> Paragraphs:
     labels = Labels(report.data.columns)
-    return Paragraphs(" ".join(_methods(report, labels, where, excluded)), " ".join(_results(report, labels)))
+    return Paragraphs(" ".join(_methods(report, labels, options, excluded)), " ".join(_results(report, labels)))
 
 
-def _methods(report: Report, labels: Labels, where: str | None, excluded: int) -> Iterator[str]:
+def references(report: Report) -> dict[str, str]:
+    """The level that each category is compared with, and the base class of a target whose classes have no order."""
+    model = report.model
+    unordered = model.classes and not family_named(model.family).ordered
+    return ({model.target: model.classes[0]} if model.classes and unordered else {}) | model.predictor.references
+
+
+def _methods(report: Report, labels: Labels, options: Options, excluded: int) -> Iterator[str]:
     model, data = report.model, report.data
     target = labels.name(model.predictor.response.name) + (
         f" ({model.event} against {model.non_event})" if model.event else ""
@@ -24,6 +33,8 @@ def _methods(report: Report, labels: Labels, where: str | None, excluded: int) -
     yield (
         f"{sentence(model.family.replace('-', ' '))} regression of {target} on {terms} was fitted by {model.estimator}."
     )
+    if levels := [f"{level} for {labels.name(name)}" for name, level in references(report).items()]:
+        yield f"The reference was {listed(levels, 8)}."
     yield from [f"Fixed effects were absorbed for {listed(map(labels.name, model.absorbed))}."] * bool(model.absorbed)
     if found := report.instruments:
         robust = ", with Anderson–Rubin inference since the instruments were weak" * (found.interval != "wald")
@@ -46,7 +57,10 @@ def _methods(report: Report, labels: Labels, where: str | None, excluded: int) -
         for c in data.columns
         if c.missing and c.name not in (report.imputation.imputed if report.imputation else ())
     ]
-    reasons = {f"not meeting the condition {where}": data.rows_unselected, "set aside by the analyst": excluded}
+    reasons = {
+        f"not meeting the condition {visible(options.where or '')}": data.rows_unselected,
+        "set aside by the analyst": excluded,
+    }
     reasons[
         f"with a missing value{f' (in {listed(gappy, 5)})' * bool(gappy)} or otherwise unusable"
         if gappy
@@ -58,6 +72,10 @@ def _methods(report: Report, labels: Labels, where: str | None, excluded: int) -
         if lost
         else f"All {data.rows_read:,} observations were analysed."
     )
+    if model.weight_kind == "frequency":
+        yield f"By their weights, the fitted rows stand for {count(report.fit.n, 'case')}."
+    elif report.fit.n != data.rows_used:
+        yield f"The estimates are from the {report.fit.n:,} that were not held out."
     if filled := report.imputation:
         yield (
             f"Missing values of {listed(map(labels.name, filled.imputed), 8)} were imputed {filled.m} times by "
@@ -65,10 +83,8 @@ def _methods(report: Report, labels: Labels, where: str | None, excluded: int) -
             "assuming that they were missing at random, and the estimates were pooled by Rubin's rules."
         )
     if model.se:
-        chosen = "; they were chosen after examining the residuals" * (
-            model.se != "classical" and "--cluster" not in (model.se_reason or "--cluster")
-        )
-        yield f"Standard errors were {model.errors}{chosen}."
+        chosen = model.se != "classical" and model.se_reason and not options.cluster
+        yield f"Standard errors were {model.errors}{f', since {model.se_reason}' if chosen else ''}."
     run = [check for check in report.checks if check.status != "skipped"]
     yield (
         f"We checked {listed((check.title.lower() for check in run), 12)}."
@@ -94,6 +110,18 @@ def _estimate(report: Report, c: Coefficient) -> str:
     )
 
 
+def _jointly(report: Report, labels: Labels) -> Iterator[str]:
+    """The coefficients of a curve or an interaction mean little one at a time, so their mean effects stand in."""
+    predictor = report.model.predictor
+    lone, products = predictor.lone_terms, {term.name for term in predictor.terms if len(term.variables) > 1}
+    columns = {name for each in predictor.variables if each.name not in lone for name in each.expression.columns}
+    yield from [each.sentence for each in report.effects if each.predictor in columns][:_MOST_RESULTS]
+    if tests := [
+        f"{labels.name(t.name)} ({_p(t.p_value)})" for t in report.terms if t.name in products and t.p_value is not None
+    ]:
+        yield f"We tested the interaction{'s' * bool(tests[1:])} {listed(tests, _MOST_RESULTS)}."
+
+
 def _results(report: Report, labels: Labels) -> Iterator[str]:
     fit, alpha = report.fit, report.model.alpha
     shares = {
@@ -103,8 +131,9 @@ def _results(report: Report, labels: Labels) -> Iterator[str]:
         "deviance explained": fit.deviance_explained,
     }
     figures = [f"{name} = {number(value, 3)}" for name, value in shares.items() if value is not None]
-    yield f"The model had {listed(figures)} on {count(fit.n, 'observation')}."
-    slopes = [c for c in report.coefficients if c.standardized]
+    yield f"The model had {listed(figures)} (n = {fit.n:,})."
+    lone = report.model.predictor.lone_terms
+    slopes = [c for c in report.coefficients if c.standardized and c.term in lone]
     clear = [c for c in slopes if not report.model.se or (c.p_value is not None and c.p_value < alpha)]
     named = [
         f"{labels.name(c.name)} ({_estimate(report, c)})"
@@ -117,10 +146,11 @@ def _results(report: Report, labels: Labels) -> Iterator[str]:
         )
     if unclear := [labels.name(c.name) for c in slopes if c.p_value is not None and c.p_value >= alpha]:
         yield f"There was no clear evidence of an association for {listed(unclear, _MOST_RESULTS)}."
+    yield from _jointly(report, labels)
     for each in report.hypotheses:
         yield (
-            f"The test of {each.text} gave {each.kind} = {number(each.statistic, 3)} on {each.df} df, "
-            f"{_p(each.p_value)}."
+            f"The test of {each.text} gave {each.kind} = {number(each.statistic, 3)} on "
+            f"{degrees(each.df, each.df_resid)} df, {_p(each.p_value)}."
         )
     for each_set in (each for each in report.sensitivity[-1:] if any(s.changes for s in report.sensitivity)):
         changed = dict.fromkeys(labels.name(change.name) for s in report.sensitivity for change in s.changes)

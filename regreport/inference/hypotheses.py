@@ -11,7 +11,7 @@ from regreport.engine.summaries import Array
 from regreport.errors import InputError, did_you_mean
 from regreport.estimators.fit import Fit
 from regreport.inference.delta import Delta
-from regreport.inference.tests import joint_test
+from regreport.inference.tests import denominator_df, joint_test
 from regreport.results.answers import Figure
 from regreport.results.report import Hypothesis
 from regreport.wording import exact, listed, quoted, visible
@@ -42,9 +42,10 @@ def hypothesis(text: str, fit: Fit, delta: Delta) -> Hypothesis:
     whitened, _, spanned, _ = np.linalg.lstsq(np.nan_to_num(roots / sizes[:, None]), np.nan_to_num(gaps), rcond=1e-10)
     # Too few clusters cannot test so many things at once.
     wald = whitened @ whitened if spanned == rank else np.nan
-    statistic, p_value = joint_test(wald, int(rank), delta.cov.df, None if delta.cov.dfs is None else np.array(dfs))
-    kind = "F" if delta.cov.df or delta.cov.dfs is not None else "χ²"
-    return Hypothesis(visible(text), kind, statistic, int(rank), p_value, tuple(combinations))
+    degrees = int(rank), delta.cov.df, None if delta.cov.dfs is None else np.array(dfs)
+    (statistic, p_value), df_resid = joint_test(wald, *degrees), denominator_df(*degrees)
+    kind = "χ²" if df_resid is None else "F"
+    return Hypothesis(visible(text), kind, statistic, int(rank), p_value, tuple(combinations), df_resid)
 
 
 def _equations(text: str, names: Sequence[str]) -> list[Array]:

@@ -79,12 +79,15 @@ def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float
 
 def joint_test(statistic: float, rank: int, df: int | None, dfs: Array | None) -> tuple[float, float]:
     """`dfs` are the parts' own degrees of freedom, if they have any."""
-    if dfs is None:
+    left = denominator_df(rank, df, dfs)
+    if dfs is None or left is None:
         return _tested(statistic, rank, df)
-    # Hotelling's T², as for a covariance from that many observations (Tipton and Pustejovsky 2015).
-    whole = float(1 / np.mean(1 / dfs))
-    left = whole - rank + 1
-    return _tested(statistic * left / whole, rank, left) if left > 0.5 else (np.nan, np.nan)
+    return _tested(statistic * left / (left + rank - 1), rank, left) if left > 0.5 else (np.nan, np.nan)
+
+
+def denominator_df(rank: int, df: int | None, dfs: Array | None) -> float | None:
+    """With `dfs`, that of Hotelling's T² for a covariance from so many observations (Tipton and Pustejovsky 2015)."""
+    return df if dfs is None else float(1 / np.mean(1 / dfs)) - rank + 1
 
 
 def term_tests(fit: Fit, cov: Covariance, withheld: Array) -> list[Term]:

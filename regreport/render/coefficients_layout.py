@@ -28,6 +28,8 @@ def _columns(report: Report, coefficients: Sequence[Coefficient]) -> dict[str, l
         columns[f"{level(model.alpha)} low"] = [number(c.ci_low) for c in coefficients]
         columns["high"] = [number(c.ci_high) for c in coefficients]
     columns["Std."] = [_fixed(c.standardized) for c in coefficients]
+    if report.imputation:
+        return columns
     if model.se_reason and model.se != "classical":
         columns["Classical SE"] = [number(c.classical_std_error) for c in coefficients]
         columns["Classical p"] = [p_value(c.classical_p_value) for c in coefficients]

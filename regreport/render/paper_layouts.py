@@ -6,7 +6,7 @@ from regreport.render.document import Document, Item, Paragraph, Section, Table
 from regreport.results.labels import Labels
 from regreport.results.report import RATIO_LABELS, Coefficient, Column, Report
 from regreport.results.tables import Described, Description, GroupSummary, ModelColumn, ModelTable, TableStyle
-from regreport.wording import count, level, listed, number, numerals, p_clause, p_value, percent, sentence
+from regreport.wording import count, degrees, level, listed, number, numerals, p_clause, p_value, percent, sentence
 
 _STARS = (0.05, 0.01, 0.001)
 _FIT = {
@@ -25,12 +25,17 @@ def _ratio(coefficients: Sequence[Coefficient]) -> str | None:
 
 def _cells(c: Coefficient | None, ratio: str | None, style: TableStyle) -> tuple[str, str]:
     """The estimate, and what stands under it."""
-    if not c:
+    # An intercept or a cut point is the log of no ratio.
+    if not c or (ratio and c.term == "(Intercept)"):
         return "", ""
     value, low, high = (
         (getattr(c, ratio + end) for end in ("", "_low", "_high")) if ratio else (c.estimate, c.ci_low, c.ci_high)
     )
-    stars = "*" * sum(c.p_value < bound for bound in _STARS) if style.stars and c.p_value is not None else ""
+    stars = (
+        "*" * sum(c.p_value < bound for bound in _STARS)
+        if style.stars and c.p_value is not None and c.term != "(Intercept)"
+        else ""
+    )
     if ratio or style.intervals:
         below = numerals("[{}, {}]", number(low, style.digits), number(high, style.digits)) if low is not None else ""
     else:
@@ -48,7 +53,7 @@ def table_document(result: ModelTable) -> Document:
         above, below = zip(
             *(_cells(each.get(name), ratio, style) for each, ratio in zip(by_name, ratios, strict=True)), strict=True
         )
-        rows += [(labels.full(name), *above), *[("", *below)] * any(below)]
+        rows += [(labels.full(name), *above)] * any(above) + [("", *below)] * any(below)
     footnotes = list(dict.fromkeys(text for each in models for text in each.footnotes))
     marks = {text: chr(ord("a") + i % 26) for i, text in enumerate(footnotes)}
     headers = (
@@ -78,6 +83,9 @@ def _summary_rows(result: ModelTable, ratios: Sequence[str | None], labels: Labe
         yield f"{labels.name(name)} effects", *("Yes" if name in each.absorbed else "No" for each in models)
     for title, words in _descriptions(models, ratios).items():
         yield from [(title, *words)] * (len(set(words)) > 1)
+    for name, levels in _references(models).items():
+        if len(levels) > 1:
+            yield f"{labels.name(name)}, reference", *(each.references.get(name, "") for each in models)
     for key, title in _FIT.items():
         if any(getattr(each.fit, key) is not None for each in models):
             yield (
@@ -94,7 +102,9 @@ def _summary_rows(result: ModelTable, ratios: Sequence[str | None], labels: Labe
             yield (
                 f"{kind} (df)",
                 *(
-                    numerals("{} ({})", number(t.statistic, digits), number(t.df)) if t and t.test == kind else ""
+                    numerals("{} ({})", number(t.statistic, digits), degrees(t.df, t.df_resid, "{}; {}"))
+                    if t and t.test == kind
+                    else ""
                     for t in tests
                 ),
             )
@@ -107,7 +117,14 @@ def _descriptions(models: Sequence[ModelColumn], ratios: Sequence[str | None]) -
         "Estimator": [each.estimator for each in models],
         "Shown": [RATIO_LABELS[ratio].lower() if ratio else "coefficient" for ratio in ratios],
         "Standard errors": [each.errors or "none" for each in models],
+        "Weights": [each.weights or "none" for each in models],
+        "Confidence": [level(each.alpha) for each in models],
     }
+
+
+def _references(models: Sequence[ModelColumn]) -> dict[str, list[str]]:
+    names = dict.fromkeys(name for each in models for name in each.references)
+    return {name: sorted({each.references[name] for each in models if name in each.references}) for name in names}
 
 
 def _legend(result: ModelTable, ratios: Sequence[str | None]) -> Iterator[str]:
@@ -123,10 +140,16 @@ def _legend(result: ModelTable, ratios: Sequence[str | None]) -> Iterator[str]:
     )
     parts += [f"The estimates are {shared['Shown']}s."] if ratios[0] and "Shown" in shared else []
     tested = [(each, ratio) for each, ratio in zip(result.models, ratios, strict=True) if each.errors]
-    if levels := dict.fromkeys(level(each.alpha) for each, ratio in tested if ratio or result.style.intervals):
-        parts.append(f"{listed(levels, last='or')} intervals are in square brackets.")
+    if any(ratio or result.style.intervals for _, ratio in tested):
+        parts.append(f"{shared.get('Confidence', 'The')} intervals are in square brackets.")
     parts += ["Standard errors are in parentheses."] * any(not (ratio or result.style.intervals) for _, ratio in tested)
     parts += [f"The errors are {shared['Standard errors']}."] if tested and "Standard errors" in shared else []
+    parts += [f"The weights are {shared['Weights']}."] if result.models[0].weights and "Weights" in shared else []
+    labels = Labels(result.labels)
+    if common := [
+        f"{own[0]} for {labels.name(name)}" for name, own in _references(result.models).items() if not own[1:]
+    ]:
+        parts.append(f"The reference is {listed(common, 20)}.")
     parts += [
         ", ".join(f"{'*' * stars} p < {bound}" for stars, bound in enumerate(_STARS, 1)) + "."
     ] * result.style.stars
@@ -170,7 +193,7 @@ def _description_rows(column: Described, groups: Sequence[GroupSummary]) -> Iter
 def crude_section(report: Report) -> Section:
     labels, adjusted, ratio = (
         Labels(report.data.columns),
-        {c.name: c for c in report.coefficients},
+        {c.name: c for c in report.coefficients if c.term not in report.model.predictor.interacting},
         _ratio(report.crude),
     )
     style, span = TableStyle(intervals=True), f"{level(report.model.alpha)} interval"
@@ -182,6 +205,7 @@ def crude_section(report: Report) -> Section:
         f"Each {RATIO_LABELS[ratio].lower() if ratio else 'coefficient'} alone, and in the whole model, on the same "
         "rows."
     )
+    about += " A predictor in an interaction has no one adjusted estimate." * bool(report.model.predictor.interacting)
     table = Table(("Coefficient", "Crude", span, "Adjusted", span), rows, "lrrrr")
     return Section("crude", "Crude and adjusted", [Paragraph(about), table] if rows else [])
 
@@ -194,7 +218,10 @@ def hypotheses_section(report: Report) -> Section:
             for f in each.combinations
         ]
         items.append(
-            Paragraph(f"{each.text}: {each.kind} = {number(each.statistic)} on {each.df} df, {p_clause(each.p_value)}.")
+            Paragraph(
+                f"{each.text}: {each.kind} = {number(each.statistic)} on "
+                f"{degrees(each.df, each.df_resid)} df, {p_clause(each.p_value)}."
+            )
         )
         items.append(
             Table(("Combination", "Estimate", "SE", f"{level(report.model.alpha)} low", "high", "p"), rows, "lrrrrr")

@@ -178,6 +178,17 @@ class Predictor(Value, frozen=True):
         simple = (term for term in self.terms if len(term.variables) == 1 and term.name in straight and not term.full)
         return {term.name for term in simple if all(uses[column] == 1 for column in sources[term.name])}
 
+    @property
+    def interacting(self) -> set[str]:
+        """The variables whose own coefficients hold only at zero, or at the reference, of another."""
+        return {name for term in self.terms if len(term.variables) > 1 for name in term.variables}
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The level that each category's coefficients compare with."""
+        compared = {name for term in self.terms for name in term.variables if name not in term.full}
+        return {each.name: each.levels[0] for each in self.variables if each.levels and each.name in compared}
+
     def full_root(self) -> list[tuple[float, ...]] | None:
         """`covariance_root` with its zeros put back."""
         rows = self.covariance_root

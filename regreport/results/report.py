@@ -340,6 +340,7 @@ class Hypothesis(Value, frozen=True):
     df: int
     p_value: Number
     combinations: tuple[Figure, ...]
+    df_resid: Number
 
 
 class GapPattern(Value, frozen=True):

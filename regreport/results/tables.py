@@ -21,6 +21,8 @@ class ModelColumn(Value, frozen=True):
     errors: str | None
     alpha: float
     absorbed: tuple[str, ...]
+    weights: str | None
+    references: dict[str, str]
     coefficients: tuple[Coefficient, ...]
     fit: FitStatistics
     first_stage_f: Number
@@ -37,6 +39,7 @@ class Nested(Value, frozen=True):
     df: int
     p_value: Number
     r2_change: Number
+    df_resid: Number = None
 
 
 class ModelTable(Value, frozen=True):
