@@ -111,7 +111,7 @@ def request(seed):
     if any(pair <= set(extras) for pair in CLASHES) or ("--endogenous" in extras and (family or model[0] == "-f")):
         extras = []
     if "--absorb" in extras and family not in (None, "poisson"):
-        family, frame["y"] = "poisson", FAMILY_TARGETS["poisson"](rng, first)
+        family, frame["y"] = "poisson", FAMILY_TARGETS["poisson"](rng, first.abs())
     if "--test" in extras and model[0] == "-y":
         frame["a"] = first
     options = [*model, *(method if not PLAIN_ONLY & set(extras) else []), *one_of(SCHEMES), *extras]
