@@ -146,3 +146,10 @@ def test_compare_ranks_by_any_metric(tmp_path):
     ).json
     ranked = [each["metrics"]["auc"] for each in result["methods"]]
     assert ranked == sorted(ranked, reverse=True) and ranked[0] > 0.75
+
+
+def test_a_large_completely_separated_fit_converges_and_names_the_cause():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 8)), columns=list("abcdefgh"))
+    report = regreport.fit(frame.assign(y=frame.a + frame.b > 0.2), target="y")
+    summary = next(check.summary for check in report.checks if check.id == "separation")
+    assert report.fit.converged and ("a and b together" in summary or "b and a together" in summary)

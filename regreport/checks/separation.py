@@ -74,8 +74,10 @@ def _separating_terms(evidence: Evidence) -> str:
     def separates(subset: list[str]) -> bool:
         return is_separated(trainer, np.intersect1d(trainer.columns(subset), fit.design_solution.columns))
 
-    if separates(terms[-1:]):
-        terms = terms[-1:]
+    strongest = 1
+    while strongest < len(terms) and not separates(terms[-strongest:]):
+        strongest *= 2
+    terms = terms[-strongest:]
     for term in terms[:_MOST_TERMS_SEARCHED] if len(terms) > 1 else ():
         if separates(rest := [other for other in terms if other != term]):
             terms = rest

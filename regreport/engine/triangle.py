@@ -56,10 +56,15 @@ class Triangle:
         return spreads
 
     @cached_property
+    def lengths(self) -> Array:
+        lengths: Array = np.sqrt(np.einsum("ij,ij->j", self.r, self.r))
+        return lengths
+
+    @cached_property
     def negligible(self) -> Array:
         """For each column, the length below which what is left of it is only rounding."""
         shifts = np.abs([*self.centre, self.y_centre]) * np.sqrt(self.weight)
-        lengths: Array = ALIAS_TOLERANCE * np.linalg.norm(self.r, axis=0) + _ROUNDING * shifts
+        lengths: Array = ALIAS_TOLERANCE * self.lengths + _ROUNDING * shifts
         return lengths
 
     @cached_property
@@ -129,7 +134,7 @@ class Solution:
         for _ in range(2):
             left = r[:, self.columns].T @ (r[:, columns] - r[:, :-1] @ found)
             found[self.columns] += solve_upper(self.r, solve_upper(self.r, left, transposed=True))
-        lengths = np.linalg.norm(r, axis=0)
+        lengths = self.triangle.lengths
         matters = np.abs(found) * lengths[:-1, None] > 1e-6 * lengths[columns]
         matters[0] = True
         return np.where(matters & (np.arange(len(found))[:, None] < columns), found, 0.0)

@@ -1,83 +1,132 @@
-"""Least absolute errors, plain or relative, solved exactly as a linear programme. This fit holds all its rows."""
+"""Least absolute errors, plain or relative, solved exactly as a linear programme on the rows close to the fit.
+
+The others keep their side, which is checked afterwards (Portnoy and Koenker 1997).
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from regreport import limits
-from regreport.design.batches import Batch
+from regreport.design.batches import Batch, Design
+from regreport.engine.matrix import Cross
+from regreport.engine.reduction import Reduction
 from regreport.engine.summaries import Array
-from regreport.engine.triangle import solve_upper, upper_factor
+from regreport.engine.triangle import Solution, upper_factor
 from regreport.errors import InputError
+from regreport.estimators.orthonormal import Orthonormal
 from regreport.estimators.training import Trainer
+
+_MOST_STEPS = 20
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """Each row's weighted error at some parameters. It holds no rows, so it can travel to them."""
+
+    params: Array
+    relative: bool
+
+    def weights(self, batch: Batch) -> Array | None:
+        return batch.weights_or_ones / np.abs(batch.y) if self.relative else batch.weights
+
+    def __call__(self, batch: Batch) -> Array:
+        errors: Array = batch.y - batch.x @ self.params
+        return errors if (weights := self.weights(batch)) is None else errors * weights
+
+    def reduced(self, batch: Batch) -> Reduction:
+        weights = self.weights(batch)
+        return Reduction.of(batch.x, np.zeros(len(batch)), None if weights is None else weights**2)
+
+    def slopes(self, width: float, batch: Batch) -> tuple[list[Array], Array, Cross]:
+        """The errors' sizes, the gradient of their sum, and the cross-products of the rows within `width`."""
+        errors, weights = self(batch), self.weights(batch)
+        inside = np.flatnonzero((sizes := np.abs(errors)) < width)
+        near = batch.x[inside].scaled(None if weights is None else weights[inside])
+        return (
+            [sizes],
+            batch.x.transposed_times(np.sign(errors) * (1 if weights is None else weights)),
+            near.cross(near),
+        )
+
+    def close(self, q: Orthonormal, band: float, also: Array, batch: Batch) -> tuple[list[Array], list[Array], Array]:
+        """The rows that could change sides, as their places and [Q errors], and the pull of the others."""
+        errors, rows = self(batch), q.rows(batch.x, self.weights(batch))
+        close = (errors**2 <= band**2 * q.inner(rows, rows)) | np.isin(batch.block.order, also)
+        pull = rows.transposed_times(np.where(close, 0.0, np.where(errors < 0, -1.0, 1.0)))
+        kept = np.flatnonzero(close)
+        return [batch.block.order[kept]], [np.column_stack([q.full(rows[kept]), errors[kept]])], pull
+
+    def crossed(self, after: "_Errors", slack: float, batch: Batch) -> list[Array]:
+        return [batch.block.order[np.where(self(batch) < 0, -1, 1) * after(batch) < -slack]]
 
 
 def least_absolute(trainer: Trainer, relative: bool) -> Array:
-    start = trainer.triangle.solve(trainer.all_columns)
-    columns, params = start.columns, start.params
-    if trainer.triangle.n * len(columns) > limits.ABSOLUTE_LOSS_CELLS:
-        raise InputError(
-            f"An exact absolute-loss fit holds all rows in memory, and {trainer.triangle.n:,} rows by {len(columns):,} "
-            f"coefficients is past the limit of {limits.ABSOLUTE_LOSS_CELLS:,} cells. Use fewer rows or predictors."
-        )
-
-    def gather(batch: Batch) -> list[Array]:
-        weights = batch.weights_or_ones
-        rows = np.column_stack([batch.x.full()[:, columns], batch.y - batch.x @ params])
-        return [rows * (weights / np.abs(batch.y) if relative else weights)[:, None]]
-
-    parts = trainer.design.summarise(gather)
-    # Orthonormal columns and a response of unit size keep the solver's tolerances meaningful.
-    r = upper_factor(np.concatenate([upper_factor(part[:, :-1]) for part in parts])) / np.sqrt(trainer.triangle.n)
-    y = np.concatenate([part[:, -1] for part in parts])
-    if start.sse <= trainer.triangle.noise or not len(columns):
-        return params
-    x, inverse, at = np.empty((len(y), len(columns))), solve_upper(r, np.eye(len(r))), len(y)
-    while parts:
-        part = parts.pop()
-        x[at - len(part) : at], at = part[:, :-1] @ inverse, at - len(part)
-    size = np.median(np.abs(y)) or np.abs(y).mean()
-    correction = np.zeros(len(params))
-    correction[columns] = inverse @ _median_fit(x, y / size) * size
-    result: Array = params + correction
-    return result
+    triangle, design = trainer.triangle, trainer.design.for_many_passes(trainer.triangle.n)
+    solution = triangle.solve(trainer.all_columns)
+    if solution.sse <= triangle.noise or not solution.rank:
+        return solution.params
+    errors = _Errors(solution.params, relative)
+    if relative or not np.isclose(triangle.weight, triangle.n, rtol=1e-12):
+        r = design.summarise(errors.reduced).triangle(triangle.centre).r
+        solution = replace(solution, r=upper_factor(r[:, solution.columns]))
+    close_rows = 2 * solution.rank + int(np.sqrt(triangle.n * solution.rank) / 2)
+    errors, sizes = _nearly_least(design, errors, solution, close_rows)
+    return _least(design, errors, sizes, Orthonormal.of(solution, design.encoding), close_rows)
 
 
-def _median_fit(x: Array, y: Array) -> Array:
-    """Only rows close to the fit need the solver. The others keep their side, which is checked afterwards.
+def _smallest(sizes: Array, count: int) -> float:
+    """The size that so many rows are within."""
+    return float(np.partition(sizes, count)[count]) if count < len(sizes) else np.inf
 
-    The preprocessing is Portnoy and Koenker's (1997).
-    """
+
+def _nearly_least(design: Design, errors: _Errors, solution: Solution, close_rows: int) -> tuple[_Errors, Array]:
+    """Newton's method, where the rows near the fit stand in for the curvature that an absolute value lacks."""
+    root, best, step = solution.root, errors, np.zeros(solution.rank)
+    width = np.sqrt(solution.sse / solution.triangle.n) / 10
+    sizes = np.array([np.inf])
+    for _ in range(_MOST_STEPS):
+        parts, gradient, near = design.summarise(partial(errors.slopes, width))
+        if (found := np.concatenate(parts)).sum() < sizes.sum():
+            best, sizes = errors, found
+            # The floor is for a rare level that has no row near the fit.
+            curvature = root.T @ near.full(design.encoding.positions) @ root
+            curvature += 0.05 * max((sizes < width).mean(), close_rows / len(sizes)) * np.eye(len(curvature))
+            step = np.linalg.solve(curvature, gradient @ root) * width
+            width = _smallest(sizes, min(max(len(sizes) // 20, 4 * close_rows), len(sizes) // 2))
+        else:
+            step = step / 3
+        if not np.linalg.norm(step) / np.sqrt(len(sizes)) > _smallest(sizes, close_rows) / 8:
+            break
+        errors = replace(best, params=best.params + root @ step)
+    return best, sizes
+
+
+def _least(design: Design, errors: _Errors, sizes: Array, q: Orthonormal, close_rows: int) -> Array:
     from scipy.optimize import linprog
 
-    errors = y - x @ _nearly_median_fit(x, y)
-    by_distance = np.argsort(np.abs(errors) / np.sqrt(np.einsum("ij,ij->i", x, x)))
-    free = np.zeros(len(y), bool)
-    size = 2 * x.shape[1] + int(np.sqrt(x.size) / 2)
-    while True:
-        free[by_distance[:size]] = True
-        sides = np.where(free, 0.0, np.where(errors < 0, -1.0, 1.0))
-        answer = linprog(-y[free], A_eq=x[free].T, b_eq=-(sides @ x), bounds=(-1, 1), options={"presolve": False})
+    # Columns and errors of unit size keep the solver's tolerances meaningful.
+    n, rank, unit = len(sizes), q.root.shape[1], np.median(sizes[sizes > 1e-9 * sizes.mean()])
+    also = np.zeros(0, np.int64)
+    while min(close_rows, n) * rank <= limits.HELD_CELLS:
+        band = _smallest(sizes, close_rows) * np.sqrt(n / rank)
+        places, parts, pull = design.summarise(partial(errors.close, q, min(band, 1e150), also))
+        rows, repeats = np.unique(np.concatenate(parts), axis=0, return_counts=True)
+        x, pull = rows[:, :-1].T * np.sqrt(n), q.expand(pull) * np.sqrt(n)
+        bounds = np.column_stack([-repeats, repeats])
+        answer = linprog(-rows[:, -1] / unit, A_eq=x, b_eq=-pull, bounds=bounds, options={"presolve": False})
         if answer.status == 0:
-            params: Array = -answer.eqlin.marginals
-            crossed = sides * (y - x @ params) < -1e-9
-            if not crossed.any():
-                return params
-            if crossed.sum() < size:
-                free |= crossed
+            after = replace(errors, params=errors.params - q.root @ answer.eqlin.marginals * unit * np.sqrt(n))
+            crossed = np.concatenate(design.summarise(partial(errors.crossed, after, 1e-9 * unit)))
+            if not len(crossed := np.setdiff1d(crossed, np.concatenate(places))):
+                return after.params
+            if len(crossed) < close_rows:
+                also = np.union1d(also, crossed)
                 continue
-        elif free.all():
-            raise InputError(
-                "The absolute-loss fit did not converge on these data. Look for extreme values, or use --method plain."
-            )
-        size *= 2
-
-
-def _nearly_median_fit(x: Array, y: Array) -> Array:
-    params = np.zeros(x.shape[1])
-    for width in np.geomspace(0.5, 1e-3, 20):
-        weights = 1 / np.maximum(np.abs(y - x @ params), width)
-        gram = sum(
-            (rows := x[i : i + 8192] * np.sqrt(weights[i : i + 8192, None])).T @ rows for i in range(0, len(y), 8192)
-        )
-        # Overshooting speeds up reweighting, which otherwise creeps.
-        params = params + 1.7 * (np.linalg.lstsq(gram, (weights * y) @ x)[0] - params)
-    return params
+        elif close_rows >= n:
+            break
+        close_rows *= 2
+    raise InputError(
+        "The absolute-loss fit did not converge on these data. Look for extreme values, or use --method plain."
+    )

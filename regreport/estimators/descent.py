@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 
 from regreport.design.batches import Batch, Design
 from regreport.engine.summaries import Array, Extent
-from regreport.engine.triangle import solve_upper
+from regreport.engine.triangle import Triangle, solve_upper
 from regreport.families.base import Family
 from regreport.families.parameters import Parameters
 
@@ -32,6 +32,13 @@ class Point:
     # The largest linear predictor, either way, that any row is given.
     extreme: float = 0.0
     converged: bool = True
+
+    def quadratic(self, n: int) -> Triangle:
+        """The least-squares problem whose sum of squares is the deviance around here, up to a constant."""
+        r = np.zeros((len(self.params) + 1,) * 2)
+        r[:-1, :-1] = root = cholesky(self.hessian)
+        r[:, -1] = *(root @ self.params + solve_upper(root, self.gradient, transposed=True)), 1.0
+        return Triangle(r, n, np.zeros(len(root)), 0.0)
 
 
 # Given a point, the parameters that maximise its quadratic approximation.
@@ -119,9 +126,9 @@ def _corrected(old: Point, params: Array, gradient: Array) -> Array:
     expected = old.hessian @ step
     if not (step @ change > 1e-3 * (step @ expected) > 0):
         return old.hessian
-    corrected: Array = (
-        old.hessian + np.outer(change, change / (step @ change)) - np.outer(expected, expected / (step @ expected))
-    )
+    both = np.array([change, expected])
+    corrected: Array = both.T @ (both / [[step @ change], [-step @ expected]])
+    corrected += old.hessian
     return corrected
 
 

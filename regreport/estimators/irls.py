@@ -1,7 +1,8 @@
 """Iteratively reweighted least squares (Nelder and Wedderburn 1972), and Firth's (1993) form for separated data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from regreport.estimators.descent import Point
 from regreport.estimators.likelihood import MaximumLikelihood
 from regreport.estimators.orthonormal import Orthonormal
 from regreport.estimators.training import Estimate, overdispersion
+from regreport.families.parameters import informative
 
-_MOST_STEPS, _MOST_FIRTH_STEPS = 50, 200
+_MOST_STEPS, _MOST_FIRTH_STEPS, _STEPS_RECALLED = 50, 200, 5
 _NUDGE = 1e-4
 
 
@@ -29,6 +31,15 @@ class _Step:
     @property
     def firth_cost(self) -> float:
         return float(self.deviance / 2 - np.log(np.abs(np.diag(self.solution.r))).sum())
+
+
+def _extrapolated(past: list[tuple[Array, Array]], latest: Solution) -> Array:
+    """Where some points and their steps are heading (Anderson 1965)."""
+    points, steps = np.array(past).transpose(1, 2, 0)
+    whitened = latest.r @ steps[latest.columns]
+    shares = np.linalg.lstsq(np.diff(whitened), whitened[:, -1], rcond=1e-8)[0]
+    heading: Array = (points + steps)[:, -1] - np.diff(points + steps) @ shares
+    return heading
 
 
 class Irls(MaximumLikelihood):
@@ -94,28 +105,31 @@ class Irls(MaximumLikelihood):
             eta, prior = parameters.eta(batch, params), batch.weights_or_ones
             information, scores = family.working(batch.y, eta)
             weights, pulls = prior * information, prior * scores
-            chi_squared = pulls @ (scores / information)
+            chi_squared, deviance = pulls @ (scores / information), prior @ family.deviances(batch.y, eta)
+            live = informative(weights + np.abs(pulls))
+            x, y, eta, information = batch.x[live], batch.y[live], eta[live], information[live]
+            weights, pulls = weights[live], pulls[live]
             if q:
                 # Jeffreys' prior adds half the leverage times log(information), whose slope and curve are needed.
-                rows = q.rows(batch.x, np.sqrt(weights))
-                below, above = (np.log(family.working(batch.y, eta + by)[0] / information) for by in (-_NUDGE, _NUDGE))
+                rows = q.rows(x, np.sqrt(weights))
+                below, above = (np.log(family.working(y, eta + by)[0] / information) for by in (-_NUDGE, _NUDGE))
                 half = q.inner(rows, rows) / 2
                 weights = weights - half * np.minimum(above + below, 0) / _NUDGE**2 * (np.abs(above + below) > 1e-14)
                 pulls = pulls + half * (above - below) / (2 * _NUDGE)
-            deviance = prior @ family.deviances(batch.y, eta)
-            return Reduction.of(batch.x, pulls / weights, weights), float(deviance), float(chi_squared)
+            return replace(Reduction.of(x, pulls / weights, weights), n=len(batch)), float(deviance), float(chi_squared)
 
         reduction, deviance, chi_squared = self.rows.summarise(reduce)
         return _Step(reduction.triangle(self.triangle.centre).solve(columns), deviance, chi_squared)
 
     def finite(self, columns: Array) -> Estimate:
         params = self.null.params
-        here = self._step(params, columns)
+        here, past = self._step(params, columns), list[tuple[Array, Array]]()
         for _ in range(_MOST_FIRTH_STEPS):
             firth = self._step(params, columns, Orthonormal.of(here.solution, self.design.encoding)).solution
-            cost = here.firth_cost
-            for halvings in range(20):
-                trial = params + firth.params / 2**halvings
+            cost, past = here.firth_cost, [*past[-_STEPS_RECALLED:], (params, firth.params)]
+            # Near the end the steps shrink by a constant share, which can be close to 1.
+            leaps = [_extrapolated(past, firth)] if past[1:] and firth.qty @ firth.qty < 1 else []
+            for trial in chain(leaps, (past[-1][0] + firth.params / 2**halvings for halvings in range(20))):
                 here = self._step(trial, columns)
                 if here.solution.rank == len(columns) and here.firth_cost <= cost + 1e-11 * (1 + abs(cost)):
                     break

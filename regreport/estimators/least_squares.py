@@ -8,9 +8,10 @@ import numpy as np
 from regreport.design.batches import WEIGHT, Batch
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block
-from regreport.engine.triangle import Solution, quadratic_form, solve_upper, upper_factor
+from regreport.engine.triangle import Solution, solve_upper
+from regreport.estimators.changes import after_changes, least_of_its_rank
 from regreport.estimators.penalties import Penalty
-from regreport.estimators.training import Estimate, Goodness, Trainer, changed
+from regreport.estimators.training import Estimate, Goodness, Trainer
 
 _REFINED_CELLS = 100_000
 
@@ -21,44 +22,14 @@ class LeastSquares(Trainer):
     def fit(self, columns: Array) -> Array:
         return self.triangle.solve(columns).params
 
-    def goodness(self, current: Array, changes: Sequence[range]) -> list[Goodness]:
-        solution, present = self.triangle.solve(current), set(current.tolist())
-        adds = [span for span in changes if span.start not in present]
-        found = dict(zip(adds, self._after_adding(solution, adds), strict=True))
-        for span in changes:
-            if span in found:
-                continue
-            if solution.rank == len(current):
-                lost = quadratic_form(solution.root[span.start : span.stop], solution.params[span.start : span.stop])
-                found[span] = Goodness(solution.sse + lost, solution.rank - len(span))
-            else:
-                # An aliased column may take the dropped one's place.
-                smaller = self.triangle.solve(changed(current, span))
-                found[span] = Goodness(smaller.sse, smaller.rank)
-        outcomes = [Goodness(solution.sse, solution.rank), *(found[span] for span in changes)]
-        return [Goodness(max(goodness.deviance, self.triangle.noise), goodness.rank) for goodness in outcomes]
+    def goodness(self, columns: Array) -> Goodness:
+        solution = self.triangle.solve(columns)
+        return Goodness(max(solution.sse, self.triangle.noise), solution.rank)
 
-    def _after_adding(self, solution: Solution, spans: Sequence[range]) -> list[Goodness]:
-        if not spans:
-            return []
-        q = np.linalg.qr(self.triangle.r[:, solution.columns])[0]
-        left = self.triangle.r - q @ (q.T @ self.triangle.r)
-        errors, lengths, negligible = left[:, -1], np.linalg.norm(left, axis=0), self.triangle.negligible
-        after_one = ((errors[:, None] - left * (errors @ left / lengths**2)) ** 2).sum(axis=0)
-        outcomes = []
-        for span in spans:
-            if len(span) == 1:
-                counts = bool(lengths[span.start] > negligible[span.start])
-                outcomes.append(Goodness(after_one[span.start] if counts else solution.sse, solution.rank + counts))
-            elif (
-                len(r := upper_factor(left[:, [*span, -1]])) > len(span)
-                and (abs(np.diag(r))[:-1] > negligible[span]).all()
-            ):
-                outcomes.append(Goodness(r[-1, -1] ** 2, solution.rank + len(span)))
-            else:
-                larger = self.triangle.solve(np.array([*solution.columns, *span]))
-                outcomes.append(Goodness(larger.sse, larger.rank))
-        return outcomes
+    def best_changes(self, current: Array, changes: Sequence[range]) -> dict[range, Goodness]:
+        solution, sse, ranks = after_changes(self.triangle, current, changes)
+        best = (sse <= least_of_its_rank(sse, ranks) * (1 + 1e-6)) | (ranks == solution.rank)
+        return {changes[i]: Goodness(sse[i], int(ranks[i])) for i in np.flatnonzero(best).tolist()}
 
     def estimate(self, columns: Array) -> Estimate:
         solution = self._refined(self.triangle.solve(columns))

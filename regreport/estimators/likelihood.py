@@ -2,19 +2,26 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from regreport.design.batches import Batch, Design
 from regreport.engine.summaries import Array
-from regreport.engine.triangle import Triangle, solve_upper
-from regreport.estimators.descent import Likelihood, Point, Search, cholesky, descend, on_parameters
+from regreport.engine.triangle import Triangle
+from regreport.estimators.changes import after_changes, changed, least_of_its_rank
+from regreport.estimators.descent import Likelihood, Point, Search, descend, on_parameters
+from regreport.estimators.penalised_path import PenalisedPath
 from regreport.estimators.penalties import Penalty
 from regreport.estimators.separation import is_separated
-from regreport.estimators.training import Estimate, Goodness, Trainer, changed
+from regreport.estimators.training import Estimate, Goodness, Trainer
 from regreport.families.base import Family
+
+# How many times too poor a score or Wald statistic may make a change look. A level with no events gives 2.
+_MISJUDGED = 3.0
+# A pass costs little more for several models, until their rows add up to this many.
+_CHEAP_ROWS = 60_000
 
 
 class MaximumLikelihood(Trainer):
@@ -22,6 +29,8 @@ class MaximumLikelihood(Trainer):
         super().__init__(family, design, triangle, intercept)
         self._maxima: dict[bytes, Point] = {}
         self._latest: Point | None = None
+        # Where the last changes that were tried ended.
+        self._tried: dict[bytes, Array] = {}
 
     @cached_property
     def rows(self) -> Design:
@@ -72,22 +81,28 @@ class MaximumLikelihood(Trainer):
         self._latest = self._maxima[key]
         return self._latest
 
-    def deviances(self, around: Array, subsets: Sequence[Array]) -> list[float]:
-        """The least deviance on each subset, exact enough to give its distance from `around` to seven digits."""
-        near = self.maximum(around)
+    def deviances(self, around: Array, subsets: Sequence[Array], start: Array | None = None) -> list[float]:
+        """The least deviance on each subset, exact enough to give its distance from `around` to seven digits.
+
+        Separated data need a `start`, since their maximum lies too far out to guess from.
+        """
+        best = self.maximum(around)
+        near = best if start is None else self.likelihood.point(self.rows, start)
 
         def enough(deviance: float) -> float:
-            return 1e-7 * abs(deviance - near.deviance) + 1e-10
+            return 1e-7 * abs(deviance - best.deviance) + (1e-10 if start is None else 1e-6)
 
         deviances: list[float] = []
         # Each search holds a Hessian.
         group = max(1, min(64, 10_000_000 // len(near.params) ** 2))
-        for start in range(0, len(subsets), group):
+        for first in range(0, len(subsets), group):
             searches = [
                 Search(on_parameters(self.parameters.of(each)), near, self.null, enough)
-                for each in subsets[start : start + group]
+                for each in subsets[first : first + group]
             ]
-            deviances += [self._reached(point).deviance for point in descend(self.rows, self.likelihood, searches)]
+            for each, point in zip(subsets[first:], descend(self.rows, self.likelihood, searches), strict=False):
+                deviances.append(self._reached(point).deviance)
+                self._tried[each.tobytes()] = point.params
         return deviances
 
     def _reached(self, point: Point) -> Point:
@@ -105,14 +120,33 @@ class MaximumLikelihood(Trainer):
         columns = self.triangle.solve(columns).columns
         return self.finite(columns).params if self.separated(columns) else self._reached(self.maximum(columns)).params
 
-    def goodness(self, current: Array, changes: Sequence[range]) -> list[Goodness]:
-        around = self.triangle.solve(current).columns
-        subsets = [self.triangle.solve(changed(current, span)).columns for span in changes]
-        deviances = [self.maximum(around).deviance, *self.deviances(around, subsets)]
-        return [
-            Goodness(deviance, len(self.parameters.of(each)))
-            for deviance, each in zip(deviances, [around, *subsets], strict=True)
-        ]
+    def goodness(self, columns: Array) -> Goodness:
+        columns = self.triangle.solve(columns).columns
+        return Goodness(self.maximum(columns).deviance, len(self.parameters.of(columns)))
+
+    def best_changes(self, current: Array, changes: Sequence[range]) -> dict[range, Goodness]:
+        """The quadratic approximation judges them all, and only those that could be the best are fitted."""
+        solution, _, ranks = after_changes(self.triangle, current, changes)
+        around, widths = solution.columns, np.array([len(span) for span in changes])
+        start = self._tried.get(around.tobytes())
+        near = self.likelihood.point(self.rows, self.maximum(around).params if start is None else start)
+        self._latest, self._tried = near, {}
+        now, free = self.maximum(around).deviance, self.parameters.of(around)
+        spans = [range(*np.searchsorted(self.parameters.column_of, [s.start, s.stop])) for s in changes]
+        quadratic, sse, _ = after_changes(near.quadratic(self.triangle.n), free, spans)
+        rises = sse - quadratic.sse
+        hopes = np.where(
+            abs(ranks - solution.rank) < widths, -np.inf, np.minimum(rises * _MISJUDGED, rises / _MISJUDGED)
+        )
+        found, known, done = {}, np.full(len(changes), np.inf), np.zeros(len(changes), bool)
+        worth = ~(hopes > least_of_its_rank(rises, ranks))
+        worth[np.argsort(hopes)[: _CHEAP_ROWS // self.triangle.n]] = True
+        while chosen := np.flatnonzero(worth & ~done).tolist():
+            subsets = [self.triangle.solve(changed(current, changes[i])).columns for i in chosen]
+            for i, columns, deviance in zip(chosen, subsets, self.deviances(around, subsets), strict=True):
+                found[changes[i]], known[i] = Goodness(deviance, len(self.parameters.of(columns))), deviance - now
+            done, worth = done | worth, ~(hopes > least_of_its_rank(known, ranks))
+        return found
 
     def minus_two_log_likelihood(self, goodness: Goodness) -> float:
         return self.family.minus_two_log_likelihood(goodness.deviance, self.triangle.weight)
@@ -137,15 +171,5 @@ class MaximumLikelihood(Trainer):
         return Penalty(self.triangle, self.intercept, l1_ratio, 1.0, self.stall)
 
     def penalised(self, penalty: Penalty, strengths: Array, exact: bool, start: Array | None = None) -> Array:
-        def propose(strength: float, point: Point) -> Array:
-            root = cholesky(point.hessian)
-            y = root @ point.params + solve_upper(root, point.gradient, transposed=True)
-            return penalty.minimise(root, y, np.array([strength]), exact, point.params)[:, 0]
-
-        enough = (1e-16 if exact else 1e-5) * self.scale
-        points = [self.null]
-        for strength in strengths.tolist():
-            size = partial(penalty.size, strength=strength)
-            search = Search(partial(propose, strength), points[-1], points[-1], lambda _: enough, size)
-            points += map(self._reached, descend(self.rows, self.likelihood, [search]))
-        return np.array([point.params for point in points[1:]]).T
+        path = PenalisedPath(self.rows, self.likelihood, penalty, exact, (1e-16 if exact else 1e-5) * self.scale)
+        return path.from_point(self.null, strengths)

@@ -82,10 +82,10 @@ def mm_fit(q: Array, y: Array, thorough: bool = False, trusted: Array | None = N
 def resistant_fit(trainer: Trainer) -> tuple[Array, float]:
     """The parameters and the scale, for a trainer's rows, which it holds in memory."""
     start, n = trainer.triangle.solve(trainer.all_columns), trainer.triangle.n
-    if n * start.rank > limits.ABSOLUTE_LOSS_CELLS / 2:
+    if n * start.rank > limits.HELD_CELLS:
         raise InputError(
             f"A robust fit holds all rows in memory, and {n:,} rows by {start.rank:,} coefficients is past the limit "
-            f"of {limits.ABSOLUTE_LOSS_CELLS // 2:,} cells. Use fewer rows or predictors."
+            f"of {limits.HELD_CELLS:,} cells. Use fewer rows or predictors."
         )
     if start.sse <= trainer.triangle.noise or not start.rank or n <= start.rank:
         return start.params, 0.0

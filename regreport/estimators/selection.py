@@ -36,8 +36,9 @@ def select(
         return trainer.minus_two_log_likelihood(goodness) + per_coefficient * goodness.rank
 
     while True:
-        now, moves = _moves(trainer, current, _movable(current, forced, needs, adds, removes), scale)
-        moves = [move for move in moves if current ^ {move.term} not in visited]
+        undone = {term for earlier in visited if len(apart := earlier ^ current) == 1 for term in apart}
+        movable = [term for term in _movable(current, forced, needs, adds, removes) if term not in undone]
+        now, moves = _moves(trainer, current, movable, scale)
         # A term that adds no column goes first, and the last of an aliased set is the one to go.
         idle = [move for move in reversed(moves) if not move.enters and not move.df]
         moves = [move for move in moves if move.df and move.after.rank < trainer.triangle.n]
@@ -70,10 +71,10 @@ def _movable(
 
 def _moves(trainer: Trainer, current: frozenset[str], terms: list[str], scale: float) -> tuple[Goodness, list[_Move]]:
     spans = trainer.design.encoding.spans
-    found = trainer.goodness(trainer.columns(list(current)), [spans[term] for term in terms])
-    now, *outcomes = (Goodness(each.deviance / scale, each.rank) for each in found)
-    moves = []
-    for term, after in zip(terms, outcomes, strict=True):
+    columns = trainer.columns(list(current))
+    found = trainer.best_changes(columns, [spans[term] for term in terms])
+    now, moves = trainer.goodness(columns).over(scale), []
+    for term, after in ((term, found[spans[term]].over(scale)) for term in terms if spans[term] in found):
         smaller, larger = (after, now) if term in current else (now, after)
         df = larger.rank - smaller.rank
         testable = df and larger.rank < trainer.triangle.n

@@ -21,6 +21,9 @@ class Goodness:
     deviance: float
     rank: int
 
+    def over(self, dispersion: float) -> "Goodness":
+        return Goodness(self.deviance / dispersion, self.rank)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
@@ -66,8 +69,11 @@ class Trainer(ABC):
         """The same fit at full precision, with what inference needs."""
 
     @abstractmethod
-    def goodness(self, current: Array, changes: Sequence[range]) -> list[Goodness]:
-        """That of the current columns, then that after adding or dropping each span of columns."""
+    def goodness(self, columns: Array) -> Goodness: ...
+
+    @abstractmethod
+    def best_changes(self, current: Array, changes: Sequence[range]) -> dict[range, Goodness]:
+        """That after adding or dropping spans of columns. One that another of its size beats may be left out."""
 
     def test(self, smaller: Goodness, larger: Goodness) -> tuple[float, float]:
         """The statistic and p-value for what the larger model adds: F, or the likelihood ratio."""
@@ -117,10 +123,6 @@ class Trainer(ABC):
     @abstractmethod
     def penalised(self, penalty: Penalty, strengths: Array, exact: bool, start: Array | None = None) -> Array:
         """One column of parameters for each lambda."""
-
-
-def changed(current: Array, span: range) -> Array:
-    return np.setxor1d(current, span)
 
 
 def overdispersion(family: Family, pearson: float, df: int) -> float:

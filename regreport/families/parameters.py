@@ -37,7 +37,9 @@ class Parameters:
 
     def of(self, columns: Array | range) -> Array:
         """The parameters of these columns, in order."""
-        return np.flatnonzero(np.isin(self.column_of, columns))
+        chosen = np.zeros(self.encoding.width, bool)
+        chosen[np.asarray(columns, int)] = True
+        return np.flatnonzero(chosen[self.column_of])
 
     def listed(self, columns: Array) -> Array:
         """The same, in the report's order."""
@@ -69,9 +71,16 @@ class Parameters:
         return x.transposed_times(scores.T)
 
     def hessian_sums(self, x: Matrix, information: Array) -> Any:
-        scaled = x.scaled(np.sqrt(information))
+        rows = informative(information)
+        scaled = x[rows].scaled(np.sqrt(information[rows]))
         return scaled.cross(scaled)
 
     def hessian(self, sums: Any) -> Array:
         hessian: Array = sums.full(self.encoding.positions)
         return hessian
+
+
+def informative(weights: Array) -> Array | slice:
+    """The rows that are worth summing. Separated data leave nearly all with no weight."""
+    counts = weights > 1e-30 * weights.max(initial=0)
+    return np.flatnonzero(counts) if 2 * np.count_nonzero(counts) < len(counts) else slice(None)

@@ -66,7 +66,7 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         gain = (
             frame.within.null_deviance - deviance
             if frame.within
-            else trainer.null_deviance - trainer.goodness(fit.design_solution.columns, [])[0].deviance
+            else trainer.null_deviance - trainer.goodness(fit.design_solution.columns).deviance
         )
         ratio = likelihood_ratio(fit, gain, len(slopes)) if len(slopes) else overall
         if fit.df:

@@ -122,7 +122,7 @@ def _likelihood_ratios(
     columns, column_of = fit.design_solution.columns, fit.parameters.column_of
     larger = [np.setdiff1d(columns, column_of[above]) for _, above in terms]
     smaller = [np.setdiff1d(kept, column_of[own]) for kept, (own, _) in zip(larger, terms, strict=True)]
-    deviances = trainer.deviances(columns, smaller)
+    deviances = trainer.deviances(columns, smaller, fit.params if fit.if_separated else None)
     gains = [deviance - trainer.maximum(kept).deviance for deviance, kept in zip(deviances, larger, strict=True)]
     return [likelihood_ratio(fit, gain, len(own)) for gain, (own, _) in zip(gains, terms, strict=True)]
 

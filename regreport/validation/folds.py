@@ -54,18 +54,20 @@ class Folds:
         cells = len(partition.splits[0].roles)
         sizes = {codes_key(encoding.variables[name]): len(lookup) for name, lookup in encoding.lookups.items()}
 
-        def reduce(block: Block) -> dict[int, tuple[Reduction, dict[str, Array]]]:
-            block = block[np.argsort(block.columns[CELL].astype(np.min_scalar_type(cells)), kind="stable")]
-            counts = np.bincount(block.columns[CELL])
-            ends, found = np.cumsum(counts), {}
-            for cell in np.flatnonzero(counts).tolist():
-                rows = block[ends[cell] - counts[cell] : ends[cell]]
-                reduction: Reduction = total(
-                    Reduction.of(b.x, (b.less_offset if least_squares else b.y) - y_centre, b.weights)
-                    for b in batches(encoding, rows)
+        def by_cell(batch: Batch) -> dict[int, tuple[Reduction, dict[str, Array]]]:
+            present, starts = np.unique(batch.block.columns[CELL], return_index=True)
+            y, weights = (batch.less_offset if least_squares else batch.y) - y_centre, batch.weights
+            return {
+                cell: (
+                    Reduction.of(batch.x[rows], y[rows], None if weights is None else weights[rows]),
+                    {key: np.bincount(batch.block.columns[key][rows], minlength=n) for key, n in sizes.items()},
                 )
-                found[cell] = reduction, {key: np.bincount(rows.columns[key], minlength=n) for key, n in sizes.items()}
-            return found
+                for cell, rows in zip(present.tolist(), map(slice, starts, [*starts[1:], None]), strict=True)
+            }
+
+        def reduce(block: Block) -> dict[int, tuple[Reduction, dict[str, Array]]] | None:
+            block = block[np.argsort(block.columns[CELL].astype(np.min_scalar_type(cells)), kind="stable")]
+            return total(map(by_cell, batches(encoding, block)))
 
         self._cells = partition.blocks.summarise(reduce)
         self.sizes = np.array([self._cells[cell][0].n if cell in self._cells else 0 for cell in range(cells)])
