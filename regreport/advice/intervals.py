@@ -104,8 +104,8 @@ def _training_errors(analysis: Analysis) -> Block | None:
 def _variances(analysis: Analysis, block: Block) -> Array:
     if not (tested := analysis.tested) or analysis.frame.projection:
         return np.full(len(block), np.nan)
-    variances: Array = ((tested.fit.encoding.matrix(block) @ tested.covariance.root) ** 2).sum(axis=1)
-    return variances
+    encoding = tested.fit.encoding
+    return tested.covariance.for_predictions(encoding, np.arange(encoding.width)).variances(encoding.matrix(block))
 
 
 def _precisions(analysis: Analysis, block: Block) -> Array | float:

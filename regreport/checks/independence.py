@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from regreport.engine.matrix import Cross, Matrix
 from regreport.engine.neighbours import Neighbours, Stretch
 from regreport.engine.summaries import Additive, Array
 from regreport.estimators.fit import Fit
-from regreport.estimators.orthonormal import Orthonormal
 from regreport.families.base import Family
 from regreport.families.classes import Classes
 from regreport.inference.residuals import Rows
@@ -39,14 +37,14 @@ class Pairs(Additive):
     q_two_apart: float
 
     @staticmethod
-    def of(orthonormal: Orthonormal, rows: Stretch, seam: int | None) -> "Pairs":
+    def of(rows: Stretch, seam: int | None) -> "Pairs":
         (later, earlier), (latest, earliest) = rows.apart(1, seam), rows.apart(2, seam)
         steps = later.q - earlier.q
         return Pairs(
             errors=float(later.errors @ earlier.errors),
             q_errors=later.q.transposed_times(earlier.errors),
             steps=steps.cross(steps),
-            q_two_apart=float(orthonormal.inner(latest.q, earliest.q).sum()),
+            q_two_apart=float(latest.q.inner(earliest.q).sum()),
         )
 
 
@@ -64,7 +62,7 @@ def _tests(sums: "Sums", fit: Fit, rows: Rows) -> tuple[dict[str, Test], float, 
         tests = {"neighbours": chi_squared(products**2 / variance, int(variance > 0))}
         return tests, products / squares, f"correlation {number(products / squares, 2)}"
     neighbours, first, last = serial.sums.errors, serial.head.errors[0], serial.tail.errors[-1]
-    lag_left = squares - last**2 - (fit.orthonormal.expand(serial.sums.q_errors) ** 2).sum()
+    lag_left = squares - last**2 - (serial.sums.q_errors**2).sum()
     # Breusch (1978) and Godfrey (1978); Durbin and Watson (1950).
     lagged = chi_squared(fit.n * neighbours**2 / lag_left / squares, int(lag_left > 1e-9 * squares))
     statistic = (2 * squares - first**2 - last**2 - 2 * neighbours) / squares
@@ -92,8 +90,7 @@ class Independence(Check):
             residuals = family.residuals(rows.batch.y, rows.eta).T
             stretch = Stretch(Matrix(residuals, None, np.arange(residuals.shape[1])), rows.errors)
             return float((residuals**2).sum()), Neighbours.of(stretch, 1, _class_pairs)
-        pairs = partial(Pairs.of, rows.model.orthonormal)
-        return float(rows.errors @ rows.errors), Neighbours.of(Stretch(rows.q, rows.errors), 2, pairs)
+        return float(rows.errors @ rows.errors), Neighbours.of(Stretch(rows.q, rows.errors), 2, Pairs.of)
 
     def _in_order(self, sums: Sums, evidence: Evidence) -> tuple[dict[str, Test], float, str]:
         """In the order of a time that was found, if there is one, and else as the rows stand."""
@@ -189,19 +186,19 @@ def _sorted_by(evidence: Evidence) -> str | None:
 def _normal_tails(fit: Fit, serial: Neighbours[Pairs], statistic: float) -> tuple[float, float]:
     """Both tails, from the statistic's exact mean and variance. D is the matrix of differences between rows of Q."""
     n, rank, orthonormal = fit.n, fit.solution.rank, fit.orthonormal
-    (q1, q2), (q3, q4) = orthonormal.full(serial.head.q[:2]), orthonormal.full(serial.tail.q[-2:])
-    dd = orthonormal.expand_cross(serial.sums.steps)
+    (q1, q2), (q3, q4) = serial.head.q[:2].full(), serial.tail.q[-2:].full()
+    dd = orthonormal.products(serial.sums.steps)
     twice = 4 * np.trace(dd) - 2 * rank + 2 * (q1 @ q2 + q3 @ q4 + serial.sums.q_two_apart)
     trace = 2 * (n - 1) - np.trace(dd)
     mean = trace / fit.df_resid
-    variance = 2 * (2 * (3 * n - 4) - 2 * twice + (dd**2).sum() - trace * mean) / (fit.df_resid * (fit.df_resid + 2))
+    variance = 2 * (2 * (3 * n - 4) - 2 * twice + np.vdot(dd, dd) - trace * mean) / (fit.df_resid * (fit.df_resid + 2))
     z = (statistic - mean) / np.sqrt(variance)
     return special.ndtr(z), special.ndtr(-z)
 
 
 def _exact_tails(rows: Rows, statistic: float) -> tuple[float, float]:
     """Both tails, by Imhof's (1961) integral. On a logarithmic axis the trapezoid rule is exact to rounding."""
-    q = rows.model.orthonormal.full(rows.q)
+    q = rows.q.full()
     differences = np.diff(np.linalg.qr(q, mode="complete")[0][:, q.shape[1] :], axis=0)
     step = 0.08
     scaled: Array = np.exp(np.arange(-38, 40, step))[:, None] * (

@@ -127,9 +127,9 @@ def _gains(evidence: Evidence) -> dict[int, tuple[float, int]]:
     """By column, what its square would explain, and the degrees of freedom."""
     sums = evidence.sums[Linearity.id]
     with_errors, lengths = sums.squares
-    explained = evidence.fit.orthonormal.expand(sums.squares_with_model)
+    explained = sums.squares_with_model
     left = lengths - (explained**2).sum(axis=0)
-    with_errors = with_errors - evidence.fit.orthonormal.expand(sums.powers.with_model)[:, E] @ explained
+    with_errors = with_errors - sums.powers.with_model[:, E] @ explained
     bendable = np.flatnonzero(left > NO_RANK * lengths)
     columns = curvable_columns(evidence.fit).tolist()
     return {columns[i]: (with_errors[i] ** 2 / left[i], 1) for i in bendable}

@@ -113,7 +113,7 @@ def _compared(evidence: Evidence, columns: tuple[str, ...]) -> _Comparison | Non
         return None
     rows, groups = Residuals.of(whole).on(frame.sample), related_rows(frame, frame.sample)
     tested = np.intersect1d(whole.solution.columns, kept.solution.columns)[: _MOST_SLOPES + 1]
-    added = whole.orthonormal.times(rows.q, whole.orthonormal.root[tested].T) * dropped[:, None]
+    added = (rows.q @ whole.orthonormal.root[tested].T) * dropped[:, None]
     p_value = smallest_p(*(robust_added(rows, column, groups, len(dropped) / whole.n) for column in added.T))
     after, before = classical_slopes(whole), classical_slopes(kept)
     shown = np.intersect1d(tested, whole.slopes) if len(whole.slopes) else tested

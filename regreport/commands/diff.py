@@ -10,6 +10,7 @@ from scipy import special
 from regreport.commands.loading import saved_encoding
 from regreport.errors import InputError
 from regreport.explain.monitoring import shift_clause, shift_findings
+from regreport.inference.covariance import ErrorRoot
 from regreport.inference.shift import shifts
 from regreport.results.base import FORMAT_VERSION, Finding, Note, Verdict
 from regreport.results.codec import as_read_back
@@ -167,9 +168,9 @@ def _prediction(report: Report, row: tuple[float, ...]) -> _Estimate:
     predictor = report.model.predictor
     x = np.subtract(row, predictor.centre)
     value = float(x @ predictor.weights)
-    if predictor.covariance_root is None or predictor.mean_error is None:
+    if not (errors := ErrorRoot.of(predictor)) or predictor.mean_error is None:
         return _Estimate(value)
-    root = np.array(predictor.full_root())
+    root = errors.whole
     here, at_mean = (np.linalg.norm(point @ root) for point in (x, np.subtract(predictor.means, predictor.centre)))
     # The saved covariance may be the classical one, so it is widened by as much as robust errors are at the mean.
     widening = max(predictor.mean_error / at_mean, 1.0) if at_mean else 1.0
@@ -184,7 +185,8 @@ def _untested_predictions(old: Report, new: Report) -> tuple[_Estimate, _Estimat
     before, after = (float(np.subtract(x, p.centre) @ p.weights) for x, p in ((a.means, a), (row, b)))
     if a.mean_error is None or b.mean_error is None or _relearnt(old, new):
         return _Estimate(before), _Estimate(after)
-    slack = b.slack or np.linalg.norm(b.full_root() or np.array(b.weights)[:, None] / 2, axis=1)
+    errors = ErrorRoot.of(b)
+    slack = b.slack or (np.linalg.norm(errors.whole, axis=1) if errors else np.abs(b.weights) / 2)
     stretch = np.linalg.norm((row - b.means) * slack)
     return _Estimate(before, a.mean_error, old.fit.n - 1), _Estimate(
         after, np.hypot(b.mean_error, stretch), new.fit.n - 1

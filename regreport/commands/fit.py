@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 from regreport.commands.gates import parse_rules, with_requirements
-from regreport.commands.groups import fit_groups
-from regreport.commands.report import make_report
 from regreport.commands.tables import model_table
 from regreport.options import Options
 from regreport.reading.sources import Source
@@ -14,5 +12,10 @@ from regreport.results.report import Report
 
 def fit(sources: Sequence[Source], options: Options) -> Report | Groups:
     rules = parse_rules(options.require)
-    with model_table(sources, options, "pandas", "statsmodels.regression.linear_model") as table:
+    with model_table(
+        sources, options, "pandas", "statsmodels.regression.linear_model", "regreport.commands.groups"
+    ) as table:
+        from regreport.commands.groups import fit_groups
+        from regreport.commands.report import make_report
+
         return with_requirements(fit_groups(table, options) if options.by else make_report(table, options), rules)

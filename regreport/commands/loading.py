@@ -20,6 +20,7 @@ from regreport.engine.triangle import uncentred
 from regreport.errors import InputError, did_you_mean
 from regreport.families import FamilyName, family_named
 from regreport.families.base import Tails
+from regreport.inference.covariance import ErrorRoot
 from regreport.reading.numbers import plain_text
 from regreport.results.model import Input, Model, Variable
 from regreport.results.report import Report
@@ -88,6 +89,8 @@ def check_whole(model: Model) -> None:
     if {len(predictor.centre), len(predictor.means)} != {width} or (
         root and {len(root), max(size, *map(len, root))} != {size}
     ):
+        raise _damaged()
+    if len(predictor.own_errors or predictor.weights) != size:
         raise _damaged()
     if bands and {len(bands.low), len(bands.high), len(bands.bias or bands.at), max(len(bands.at), 1)} != {
         len(bands.at)
@@ -207,7 +210,7 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
     if family.parameters(encoding).size != len(predictor.weights):
         raise _damaged()
     # The covariance lacks the absorbed effects' own errors.
-    root = None if (rows := predictor.full_root()) is None or model.absorbed else np.array(rows)
+    root = None if model.absorbed else ErrorRoot.of(predictor)
     centre = predictor.weights[0] if family.least_squares and not transform else 0.0
     scoring = Scoring(family, family.parameters(encoding), centre, table.rows)
     floor, ceiling = (None, None) if model.textbook else (predictor.floor, predictor.ceiling)
@@ -231,13 +234,15 @@ def saved_encoding(model: Model, lookups: Mapping[str, Array] | None = None) -> 
 def saved_covariance(model: Model) -> tuple[list[str], Array]:
     """The coefficients' names in the report's order, and their covariance in the data's own units."""
     check_whole(model)
-    if (rows := model.predictor.full_root()) is None:
+    if not (errors := ErrorRoot.of(model.predictor)):
         raise InputError(f"This {model.method} fit was saved with no standard errors, so it has no covariance.")
+    if not model.has_covariance:
+        raise InputError("A robust covariance is not saved whole for a category of over 500 levels.")
     encoding = saved_encoding(model)
     parameters = family_named(model.family)(Response(model.predictor.response)).parameters(encoding)
     to_raw = encoding.to_raw
     root = parameters.converted(
-        np.array(rows),
+        errors.whole,
         lambda each: uncentred(each, encoding.centre) if to_raw is None else np.linalg.solve(to_raw, each),
     )
     order = parameters.listed(np.arange(not model.intercept, encoding.width))

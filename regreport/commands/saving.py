@@ -14,7 +14,6 @@ from regreport.design.encoding import Encoding
 from regreport.design.formula import term_name, written
 from regreport.design.weights import weight_kind
 from regreport.engine.summaries import Array
-from regreport.engine.triangle import upper_factor
 from regreport.estimators.frame import ModelFrame
 from regreport.estimators.methods import Method
 from regreport.inference.marginal import rounded, usual_spread
@@ -82,10 +81,7 @@ def saved_model(analysis: Analysis, calibrated: Calibrated | None) -> Model:
 def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None) -> Predictor:
     frame, tested, (trainer, params) = analysis.frame, analysis.tested, analysis.reported
     spec, columns = frame.spec, trainer.design.encoding.columns(live.spans, True)
-    root = None
-    if tested:
-        lower = upper_factor(tested.covariance.root[trainer.parameters.of(columns)].T).T
-        root = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
+    errors = tested.covariance.for_predictions(live, trainer.parameters.of(columns)) if tested else None
     floor, ceiling = calibrated.limits if calibrated else (None, None)
     names = dict.fromkeys(name for variable in live.variables.values() for name in variable.expression.columns)
     inputs = [_input(frame, name, live) for name in names]
@@ -115,7 +111,8 @@ def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None
         centre=tuple(live.centre.tolist()),
         means=tuple((trainer.triangle.means[columns] + live.centre).tolist()),
         weights=tuple(params[trainer.parameters.of(columns)].tolist()),
-        covariance_root=root,
+        covariance_root=tuple(tuple(np.trim_zeros(row, "b").tolist()) for row in errors.root) if errors else None,
+        own_errors=None if not errors or errors.own is None else tuple(errors.own.tolist()),
         mean_error=_mean_error(analysis),
         df=tested.covariance.df if tested else None,
         bias=float(trainer.bias(params[:, None])[0]) if spec.response.transform else None,

@@ -18,6 +18,7 @@ from regreport.engine.summaries import Additive, Array
 from regreport.engine.table import Block, is_missing
 from regreport.families.base import Family
 from regreport.families.log_linear import LogLinear
+from regreport.inference.covariance import ErrorRoot
 from regreport.results.model import Model
 from regreport.validation.held_out import PREDICTED
 from regreport.validation.intervals import Intervals
@@ -52,7 +53,7 @@ class Scorer:
     encoding: Encoding
     # The model's name for a column -> the block's.
     sources: Mapping[str, str]
-    root: Array | None
+    root: ErrorRoot | None
     intervals: Intervals
     for_mean: bool
 
@@ -131,9 +132,7 @@ class Scorer:
 
     def _variance(self, x: Matrix) -> Array:
         return (
-            np.full(len(x), np.nan)
-            if self.root is None or self.family.predicts != "number"
-            else ((x @ self.root) ** 2).sum(axis=1)
+            np.full(len(x), np.nan) if self.root is None or self.family.predicts != "number" else self.root.variances(x)
         )
 
     def _problems(self, block: Block) -> tuple[dict[str, Array], dict[str, Array]]:

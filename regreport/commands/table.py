@@ -161,7 +161,7 @@ def _nested(small: Report, large: Report, name: str, against: str) -> Nested | N
     if (
         len(added) != df
         or any(c.p_value is None or c.statistic is None for c in added)
-        or large.model.predictor.covariance_root is None
+        or not large.model.has_covariance
     ):
         return None
     names, covariance = saved_covariance(large.model)

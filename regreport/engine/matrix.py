@@ -18,11 +18,14 @@ class Cross(Additive):
     sparse: Any = None
 
     def full(self, positions: Array) -> Array:
-        parts = self.dense
+        dense, sparse = np.split(positions, [len(self.dense)])
+        full = np.zeros((len(positions),) * 2)
+        full[np.ix_(dense, dense)] = self.dense
         if self.left is not None and self.right is not None:
-            parts = np.block([[self.dense, self.right.T], [self.left, self.sparse.toarray()]])
-        order = np.argsort(positions)
-        return parts[np.ix_(order, order)]
+            full[np.ix_(sparse, dense)], full[np.ix_(dense, sparse)] = self.left, self.right.T
+            cells = self.sparse.tocoo()
+            full[sparse[cells.row], sparse[cells.col]] = cells.data
+        return full
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,13 @@ class Matrix:
         if self.sparse is None:
             return Cross(dense)
         return Cross(dense, self.sparse.T @ other.dense, other.sparse.T @ self.dense, self.sparse.T @ other.sparse)
+
+    def inner(self, other: "Matrix") -> Array:
+        """Row by row, the product of two matrices."""
+        products: Array = np.einsum("ij,ij->i", self.dense, other.dense)
+        if self.sparse is not None:
+            products += self.sparse.multiply(other.sparse).sum(axis=1)
+        return products
 
     def scaled(self, by_row: Array | None) -> "Matrix":
         if by_row is None:

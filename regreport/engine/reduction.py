@@ -11,6 +11,7 @@ from regreport.engine.triangle import Triangle, upper_factor
 
 # Cholesky squares the condition number, so this reciprocal still leaves about eleven digits.
 _WELL_CONDITIONED = 3e-3
+_LEVELS_AT_ONCE = 64
 
 
 def _reduced_rows(rows: Array) -> Array:
@@ -75,10 +76,29 @@ class Reduction:
 
     def triangle(self, centre: Array, y_centre: float = 0.0) -> "Triangle":
         rows = np.concatenate(self.pieces)
-        if self.level_weights is not None and self.level_means is not None:
-            levels = len(self.level_weights) - 1
-            narrow = np.concatenate([self.level_means, upper_factor(rows)])
-            dummies = np.eye(len(narrow), levels)
-            rows = np.hstack([narrow[:, :-1], dummies, narrow[:, -1:]])[:, [*np.argsort(self.positions), -1]]
-            rows[: levels + 1] *= np.sqrt(self.level_weights)[:, None]
-        return Triangle(_reduced_rows(rows), self.n, centre, y_centre)
+        if self.level_weights is None or self.level_means is None:
+            return Triangle(_reduced_rows(rows), self.n, centre, y_centre)
+        roots = np.sqrt(self.level_weights)
+        means, before = self.level_means * roots[:, None], int(self.positions[rows.shape[1] - 1])
+        return Triangle(
+            _with_dummies(np.vstack([rows, means[-1]]), means[:-1], roots, before), self.n, centre, y_centre
+        )
+
+
+def _with_dummies(others: Array, means: Array, roots: Array, before: int) -> Array:
+    """The R of one row for each level, and of `others` that have no dummy. So many columns stand `before` the dummies.
+
+    Taking the levels from the last, a few at a time, costs only the square of their number.
+    """
+    levels, width = means.shape
+    r, end = np.zeros((levels + width,) * 2), before + levels
+    narrow = upper_factor(np.vstack([others, np.zeros((width, width))]))
+    r[:before, :before], r[:before, end:] = narrow[:before, :before], narrow[:before, before:]
+    r[end:, end:] = narrow[before:, before:]
+    for first in range(0, levels, _LEVELS_AT_ONCE)[::-1]:
+        some = np.arange(first, min(first + _LEVELS_AT_ONCE, levels))
+        r[before + some, :before], r[before + some, end:] = means[some, :before], means[some, before:]
+        r[before + some, before + some] = roots[some]
+        part = np.ix_(np.r_[:before, before + some], np.r_[:before, before + first : len(r)])
+        r[part] = upper_factor(r[part])
+    return r

@@ -94,6 +94,12 @@ class Tally:
 def _summed(keys: Array, values: Array) -> tuple[Array, Array]:
     if not len(keys):
         return keys, values
+    if keys.dtype.kind == "i" and values.dtype == float and np.ptp(keys) < 2 * len(keys) and values[0].size < 16:
+        # Codes that lie close together need no sorting.
+        codes = keys - np.intp(low := keys.min())
+        present = np.flatnonzero(np.bincount(codes))
+        sums = np.array([np.bincount(codes, each)[present] for each in values.reshape(len(keys), -1).T])
+        return (present + low).astype(keys.dtype), sums.T.reshape(len(present), *values.shape[1:])
     order = np.argsort(keys)
     keys = keys[order]
     starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))

@@ -24,6 +24,12 @@ def upper_factor(rows: Array) -> Array:
     return upper
 
 
+def row_lengths(rows: Array) -> Array:
+    """As numpy's norm gives them, but with no copy of a large matrix."""
+    lengths: Array = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return lengths
+
+
 def solve_upper(r: Array, right: Array, transposed: bool = False) -> Array:
     # LAPACK directly, since scipy's wrapper costs more than a small solve.
     return lapack.dtrtrs(r, right, trans=int(transposed))[0] if r.size and right.size else right[: len(r)]
@@ -51,14 +57,13 @@ class Triangle:
     @cached_property
     def spreads(self) -> Array:
         """Standard deviations, with n as the divisor, of each column and last of the response. Zero if constant."""
-        lengths = np.linalg.norm(self.r[1:], axis=0)
+        lengths = row_lengths(self.r[1:].T)
         spreads: Array = np.where(lengths > self.negligible, lengths, 0.0) / np.sqrt(self.weight)
         return spreads
 
     @cached_property
     def lengths(self) -> Array:
-        lengths: Array = np.sqrt(np.einsum("ij,ij->j", self.r, self.r))
-        return lengths
+        return row_lengths(self.r.T)
 
     @cached_property
     def negligible(self) -> Array:
@@ -123,8 +128,11 @@ class Solution:
     @cached_property
     def root(self) -> Array:
         """The inverse of R, with a row for every column: `root @ root.T` is the inverse of X'X."""
+        inverse: Array = lapack.dtrtri(self.r.T, lower=1)[0].T if self.rank else self.r
+        if self.rank == len(self.triangle.centre):
+            return inverse
         root = np.zeros((len(self.triangle.centre), self.rank))
-        root[self.columns] = solve_upper(self.r, np.eye(self.rank))
+        root[self.columns] = inverse
         return root
 
     def multiples(self, columns: Array) -> Array:
@@ -173,8 +181,8 @@ def quadratic_form(root: Array, params: Array) -> float:
     """b'V⁻¹b for V = root @ root.T, without squaring the condition number. NaN if V is singular."""
     if len(params) < 2:
         return float(params @ params / (root**2).sum()) if len(params) else 0.0
-    lengths = np.linalg.norm(root, axis=1)
+    lengths = row_lengths(root)
     r = upper_factor(root.T / lengths)
     if len(r) < len(params) or not np.abs(np.diag(r)).min() > 1e-12:
         return np.nan
-    return float((np.linalg.solve(r.T, params / lengths) ** 2).sum())
+    return float((solve_upper(r, params / lengths, transposed=True) ** 2).sum())

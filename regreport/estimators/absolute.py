@@ -19,6 +19,8 @@ from regreport.estimators.orthonormal import Orthonormal
 from regreport.estimators.training import Trainer
 
 _MOST_STEPS = 20
+# Where a range of fits is equally good, as between two middle rows, so slight a lean takes the lowest.
+_LEAN = 1e-5
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,15 @@ class _Errors:
             near.cross(near),
         )
 
-    def close(self, q: Orthonormal, band: float, also: Array, batch: Batch) -> tuple[list[Array], list[Array], Array]:
+    def close(
+        self, q: Orthonormal, band: float, lean: float, also: Array, batch: Batch
+    ) -> tuple[list[Array], list[Array], Array]:
         """The rows that could change sides, as their places and [Q errors], and the pull of the others."""
         errors, rows = self(batch), q.rows(batch.x, self.weights(batch))
-        close = (errors**2 <= band**2 * q.inner(rows, rows)) | np.isin(batch.block.order, also)
-        pull = rows.transposed_times(np.where(close, 0.0, np.where(errors < 0, -1.0, 1.0)))
+        close = (errors**2 <= band**2 * rows.inner(rows)) | np.isin(batch.block.order, also)
+        pull = rows.transposed_times(np.where(close, 0.0, np.where(errors < 0, -1.0, 1.0)) - lean)
         kept = np.flatnonzero(close)
-        return [batch.block.order[kept]], [np.column_stack([q.full(rows[kept]), errors[kept]])], pull
+        return [batch.block.order[kept]], [np.column_stack([rows[kept].full(), errors[kept]])], pull
 
     def crossed(self, after: "_Errors", slack: float, batch: Batch) -> list[Array]:
         return [batch.block.order[np.where(self(batch) < 0, -1, 1) * after(batch) < -slack]]
@@ -111,9 +115,9 @@ def _least(design: Design, errors: _Errors, sizes: Array, q: Orthonormal, close_
     also = np.zeros(0, np.int64)
     while min(close_rows, n) * rank <= limits.HELD_CELLS:
         band = _smallest(sizes, close_rows) * np.sqrt(n / rank)
-        places, parts, pull = design.summarise(partial(errors.close, q, min(band, 1e150), also))
+        places, parts, pull = design.summarise(partial(errors.close, q, min(band, 1e150), _LEAN / n, also))
         rows, repeats = np.unique(np.concatenate(parts), axis=0, return_counts=True)
-        x, pull = rows[:, :-1].T * np.sqrt(n), q.expand(pull) * np.sqrt(n)
+        x, pull = rows[:, :-1].T * np.sqrt(n), pull * np.sqrt(n)
         bounds = np.column_stack([-repeats, repeats])
         answer = linprog(-rows[:, -1] / unit, A_eq=x, b_eq=-pull, bounds=bounds, options={"presolve": False})
         if answer.status == 0:

@@ -8,6 +8,7 @@ import numpy as np
 from regreport.design.batches import Design
 from regreport.design.encoding import Encoding
 from regreport.engine.summaries import Array
+from regreport.engine.triangle import row_lengths
 from regreport.estimators.orthonormal import Orthonormal
 from regreport.estimators.training import Estimate, Trainer, overdispersion
 from regreport.families.base import Family
@@ -55,6 +56,11 @@ class Fit(Estimate):
     def bread(self) -> Array:
         """A root of the inverse information: the classical covariance is `dispersion * bread @ bread.T`."""
         return self.solution.root
+
+    @cached_property
+    def unit_errors(self) -> Array:
+        """The classical standard errors at a dispersion of 1, in the data's own units."""
+        return row_lengths(self.own_units(self.bread))
 
     @property
     def parameters(self) -> Parameters:

@@ -344,7 +344,7 @@ def has_rows_to_spare(trainer: Trainer) -> bool:
 
 def refitted(frame: ModelFrame, design: Design) -> Fit | None:
     """The model on other rows, if they are enough for it."""
-    if not design.blocks.summarise(len):
+    if design is not frame.design and not design.blocks.summarise(len):
         return None
     if frame.projection and design is not frame.design:
         try:

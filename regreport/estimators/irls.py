@@ -113,7 +113,7 @@ class Irls(MaximumLikelihood):
                 # Jeffreys' prior adds half the leverage times log(information), whose slope and curve are needed.
                 rows = q.rows(x, np.sqrt(weights))
                 below, above = (np.log(family.working(y, eta + by)[0] / information) for by in (-_NUDGE, _NUDGE))
-                half = q.inner(rows, rows) / 2
+                half = rows.inner(rows) / 2
                 weights = weights - half * np.minimum(above + below, 0) / _NUDGE**2 * (np.abs(above + below) > 1e-14)
                 pulls = pulls + half * (above - below) / (2 * _NUDGE)
             return replace(Reduction.of(x, pulls / weights, weights), n=len(batch)), float(deviance), float(chi_squared)

@@ -1,78 +1,83 @@
 """The model's columns made orthonormal, batch by batch, which gives leverages and well-conditioned sums."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from regreport.design.encoding import Encoding
 from regreport.engine.matrix import Cross, Matrix
 from regreport.engine.summaries import Array
-from regreport.engine.triangle import Solution
+from regreport.engine.triangle import Solution, row_lengths
 
 
 @dataclass(frozen=True)
 class Orthonormal:
-    """Q = X @ root, rotated so that all but its first few columns depend only on the sparse category's level.
+    """Q = X @ root. Its last columns are the sparse category's dummies, scaled, so that they stay sparse."""
 
-    Those columns are never formed. `rows` leaves the dummies in their place, and `expand` converts the sums.
-    """
-
-    root: Array
-    dense_rank: int
-    by_level: Array | None
+    dense_root: Array
+    # The dummies that were estimated: their places among the sparse columns and among all, and their scales.
+    levels: Array
+    level_columns: Array
+    level_scales: Array
 
     @staticmethod
     def of(solution: Solution, encoding: Encoding) -> "Orthonormal":
         dense, sparse = np.split(encoding.positions, [encoding.dense_width])
-        if not len(sparse) or not solution.rank:
-            return Orthonormal(solution.root, solution.rank, None)
-        used = np.intersect1d(dense, solution.columns)
-        root = solution.root @ np.linalg.qr(solution.root[used].T, mode="complete")[0]
-        return Orthonormal(root, len(used), root[sparse, len(used) :])
+        levels, root = np.flatnonzero(np.isin(sparse, solution.columns)), solution.root
+        if not len(levels):
+            return Orthonormal(root, levels, levels, np.zeros(0))
+        scales = 1 / row_lengths(solution.r.T)[np.searchsorted(solution.columns, sparse[levels])]
+        within = root @ np.linalg.qr(root[np.intersect1d(dense, solution.columns)].T)[0]
+        return Orthonormal(within, levels, sparse[levels], scales)
+
+    @property
+    def rank(self) -> int:
+        return len(self.dense_root.T) + len(self.levels)
+
+    @property
+    def root(self) -> Array:
+        if not len(self.levels):
+            return self.dense_root
+        root, split = np.zeros((len(self.dense_root), self.rank)), self.dense_root.shape[1]
+        root[:, :split], root[self.level_columns, np.arange(split, self.rank)] = self.dense_root, self.level_scales
+        return root
+
+    def root_times(self, right: Array) -> Array:
+        """`root @ right`, for a matrix."""
+        split = self.dense_root.shape[1]
+        product: Array = self.dense_root @ right[:split]
+        product[self.level_columns] += self.level_scales[:, None] * right[split:]
+        return product
 
     def rows(self, x: Matrix, root_weights: Array | None) -> Matrix:
-        dense = x @ self.root[:, : self.dense_rank]
-        sparse = None if self.by_level is None else x.sparse
-        width = self.dense_rank + (0 if self.by_level is None else len(self.by_level))
-        return Matrix(dense, sparse, np.arange(width)).scaled(root_weights)
+        sparse = None
+        if len(self.levels):
+            sparse = x.sparse[:, self.levels]
+            sparse.data *= self.level_scales[sparse.indices]
+        return Matrix(x @ self.dense_root, sparse, np.arange(self.rank)).scaled(root_weights)
 
-    def inner(self, a: Matrix, b: Matrix) -> Array:
-        """Row by row, the product of two sets of rows of Q. With itself, a row gives its leverage."""
-        products: Array = np.einsum("ij,ij->i", a.dense, b.dense)
-        if self.by_level is not None:
-            (level_a, weight_a), (level_b, weight_b) = _levels(a), _levels(b)
-            products += weight_a * weight_b * self._level_products[level_a, level_b]
+    def products(self, cross: Cross) -> Array:
+        return cross.full(np.arange(self.rank))
+
+    def factor(self, products: Array) -> Array:
+        """A root of sums of products of Q's rows. Pivoting copes with singular ones, as few clusters give."""
+        split, tolerance = self.dense_root.shape[1], 1e-13 * products.diagonal().max()
+        own = products.diagonal()[split:]
+        # Unless rows of different levels were multiplied, the dummies' part is diagonal.
+        if not len(own) or np.count_nonzero(products[split:, split:]) > np.count_nonzero(own):
+            return _pivoted_root(products, tolerance)
+        shares = products[:split, split:] / np.sqrt(np.where(own > tolerance, own, np.inf))
+        rest = _pivoted_root(products[:split, :split] - shares @ shares.T, tolerance)
+        root = np.zeros((self.rank, len(own) + rest.shape[1]))
+        root[:split] = np.hstack([shares, rest])
+        np.fill_diagonal(root[split:], np.sqrt(own))
+        return root
+
+
+def _pivoted_root(products: Array, tolerance: float) -> Array:
+    if not products.size:
         return products
-
-    @cached_property
-    def _level_products(self) -> Array:
-        assert self.by_level is not None
-        return self.by_level @ self.by_level.T
-
-    def expand(self, sums: Array) -> Array:
-        """Q'A, from the same product with `rows`."""
-        if self.by_level is None:
-            return sums
-        return np.concatenate([sums[: self.dense_rank], self.by_level.T @ sums[self.dense_rank :]])
-
-    def expand_cross(self, cross: Cross) -> Array:
-        width = self.dense_rank + (0 if self.by_level is None else len(self.by_level))
-        return self.expand(self.expand(cross.full(np.arange(width))).T).T
-
-    def times(self, rows: Matrix, right: Array) -> Array:
-        """Q @ right."""
-        if self.by_level is None:
-            return rows @ right
-        return rows @ np.concatenate([right[: self.dense_rank], self.by_level @ right[self.dense_rank :]])
-
-    def full(self, rows: Matrix) -> Array:
-        return self.expand(rows.full().T).T
-
-
-def _levels(rows: Matrix) -> tuple[Array, Array]:
-    """Each row's dummy and its value, which is zero for a row with none."""
-    present = np.diff(rows.sparse.indptr) > 0
-    levels, values = np.zeros(len(rows), np.intp), np.zeros(len(rows))
-    levels[present], values[present] = rows.sparse.indices, rows.sparse.data
-    return levels, values
+    upper, pivots, rank, _ = lapack.dpstrf(products, tol=tolerance)
+    root: Array = np.triu(upper[:rank]).T[np.argsort(pivots)]
+    return root

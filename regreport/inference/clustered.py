@@ -43,7 +43,7 @@ class Cr2(Sandwich):
     def summarise(self, rows: Rows) -> list[Block] | Tally:
         if self.holds_rows:
             return [rows.batch.block]
-        joined = np.column_stack([rows.model.orthonormal.full(rows.q), rows.errors])
+        joined = np.column_stack([rows.q.full(), rows.errors])
         keys, groups = _grouped(rows.batch.block.columns[CLUSTER])
         return Tally(keys, np.array([(part := joined[group]).T @ part for group in groups]))
 
@@ -99,7 +99,7 @@ def _stacks(fit: Fit, block: Block) -> list[_Stack]:
     if not fit.family.least_squares:
         # It works on the target's scale, and not the link's.
         weights /= np.maximum((fit.family.mean(rows.eta + 1e-5) - fit.family.mean(rows.eta - 1e-5)) ** 2, 1e-280)
-    columns = fit.orthonormal.full(rows.q), rows.errors, np.clip(weights / np.median(weights), 1e-3, 1e3), variances
+    columns = rows.q.full(), rows.errors, np.clip(weights / np.median(weights), 1e-3, 1e3), variances
     return [_Stack(*(column[np.array(groups)] for column in columns)) for groups in by_size.values()]
 
 

@@ -1,18 +1,52 @@
 """The covariance of a fit's parameters: classical, or a sandwich of its bread and some meat (Zeileis 2006)."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.linalg import lapack
 
 from regreport.design.batches import CLUSTER
-from regreport.engine.matrix import Cross
+from regreport.design.encoding import Encoding
+from regreport.engine.matrix import Cross, Matrix
 from regreport.engine.neighbours import Neighbours, Stretch
 from regreport.engine.summaries import Additive, Array, Examples, Tally
+from regreport.engine.triangle import row_lengths, upper_factor
 from regreport.estimators.fit import Fit
 from regreport.inference.residuals import Rows
+from regreport.results.model import Predictor
+
+_LEVELS_KEPT_WHOLE = 500
+
+
+@dataclass(frozen=True)
+class ErrorRoot:
+    """A covariance as far as predictions need it. No row has two levels, so a wide category's own can be left out."""
+
+    root: Array
+    # What each of its dummies' errors has beyond `root`. That is all of a classical covariance.
+    own: Array | None = None
+
+    @staticmethod
+    def of(predictor: Predictor) -> "ErrorRoot | None":
+        if (rows := predictor.covariance_root) is None:
+            return None
+        root = np.zeros((len(predictor.weights), max(map(len, rows), default=0)))
+        for i, row in enumerate(rows):
+            root[i, : len(row)] = row
+        return ErrorRoot(root, None if predictor.own_errors is None else np.array(predictor.own_errors))
+
+    def variances(self, x: Matrix) -> Array:
+        shared = row_lengths(x @ self.root) ** 2
+        return shared if self.own is None else shared + (x @ self.own) ** 2
+
+    @property
+    def whole(self) -> Array:
+        """A root of the covariance itself."""
+        return self.root if self.own is None else np.hstack([self.root, np.diag(self.own)[:, self.own > 0]])
 
 
 @dataclass(frozen=True)
@@ -30,6 +64,28 @@ class Covariance:
     def is_models(self) -> bool:
         """Whether it is the one likelihood's own, and neither robust nor pooled."""
         return self.kind == "classical" and self.dfs is None
+
+    @cached_property
+    def whiten(self) -> Callable[[Array], Array] | None:
+        """What multiplies by the inverse of `root`, if the estimated parameters' rows have one."""
+        lengths = row_lengths(self.root)
+        if len(rows := np.flatnonzero(lengths)) != self.root.shape[1]:
+            return None
+        lu, pivots, _ = lapack.dgetrf((self.root[rows] / lengths[rows, None]).T, overwrite_a=True)
+        if not np.abs(np.diag(lu)).min() > 1e-9:
+            return None
+        return lambda right: lapack.dgetrs(lu, pivots, right[rows] / lengths[rows, None], trans=1)[0]
+
+    def for_predictions(self, encoding: Encoding, parameters: Array) -> "ErrorRoot":
+        """Of these parameters, which are those of `encoding`."""
+        root = self.root if len(parameters) == len(self.root) else self.root[parameters]
+        dense, sparse = np.split(encoding.positions, [encoding.dense_width])
+        if len(sparse) <= _LEVELS_KEPT_WHOLE:
+            return ErrorRoot(upper_factor(root.T.copy()).T)
+        shared = root @ np.linalg.qr(root[dense][root[dense].any(axis=1)].T)[0]
+        own = np.zeros(len(root))
+        own[sparse] = np.sqrt(np.maximum(row_lengths(root) ** 2 - row_lengths(shared) ** 2, 0))[sparse]
+        return ErrorRoot(shared, own)
 
     @property
     def each_df(self) -> Array | int | None:
@@ -69,10 +125,9 @@ class Sandwich(ABC):
         """`meat` is in the fit's orthonormal columns, and in units of its dispersion."""
         if exact and exact.products:
             # Such a row is given the variance of an average one.
-            meat = meat + fit.orthonormal.expand_cross(exact.products)
-        # Pivoting copes with singular meat, as fewer clusters than coefficients give.
-        upper, pivots, rank, _ = lapack.dpstrf(meat, tol=1e-13 * meat.diagonal().max())
-        root = np.sqrt(fit.dispersion * self.scale) * fit.orthonormal.root[:, pivots - 1] @ np.triu(upper[:rank]).T
+            meat = meat + fit.orthonormal.products(exact.products)
+        root = fit.orthonormal.root_times(fit.orthonormal.factor(meat))
+        root *= np.sqrt(fit.dispersion * self.scale)
         return Covariance(self.kind, root, df, label=self.label)
 
 
@@ -86,7 +141,7 @@ class Hc1(Sandwich):
         return scores.cross(scores)
 
     def covariance(self, sums: Cross, fit: Fit, exact: ExactRows) -> Covariance:
-        return self.with_meat(fit.orthonormal.expand_cross(sums) * fit.n / fit.df_resid, fit, fit.df, exact)
+        return self.with_meat(fit.orthonormal.products(sums) * fit.n / fit.df_resid, fit, fit.df, exact)
 
 
 class Hc3(Sandwich):
@@ -97,7 +152,7 @@ class Hc3(Sandwich):
         return scores.cross(scores)
 
     def covariance(self, sums: Cross, fit: Fit, exact: ExactRows) -> Covariance:
-        return self.with_meat(fit.orthonormal.expand_cross(sums), fit, fit.df, exact)
+        return self.with_meat(fit.orthonormal.products(sums), fit, fit.df, exact)
 
 
 class NeweyWest(Sandwich):
@@ -125,7 +180,7 @@ class NeweyWest(Sandwich):
         return scores.cross(scores.mixed(bartlett))
 
     def covariance(self, sums: tuple[Cross, Neighbours[Cross]], fit: Fit, exact: ExactRows) -> Covariance:
-        own, lagged = map(fit.orthonormal.expand_cross, (sums[0], sums[1].sums))
+        own, lagged = map(fit.orthonormal.products, (sums[0], sums[1].sums))
         return self.with_meat(own + lagged + lagged.T, fit, fit.df, exact)
 
 
@@ -142,7 +197,7 @@ class Clustered(Sandwich):
         return Tally(rows.batch.block.columns[CLUSTER], rows.q.scaled(rows.errors).full())
 
     def covariance(self, sums: Any, fit: Fit, exact: ExactRows) -> Covariance:
-        totals = fit.orthonormal.expand(sums.items()[1].T)
+        totals = sums.items()[1].T
         clusters = totals.shape[1]
         meat: Array = totals @ totals.T * clusters / (clusters - 1) * self.correction(fit)
         return self.with_meat(meat, fit, fit.df and clusters - 1, exact)

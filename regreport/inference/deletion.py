@@ -85,7 +85,7 @@ class Deletion:
 
 
 def classical_slopes(fit: Fit) -> Slopes:
-    errors = np.sqrt(fit.dispersion * fit.overdispersion) * np.linalg.norm(fit.own_units(fit.bread), axis=1)
+    errors = np.sqrt(fit.dispersion * fit.overdispersion) * fit.unit_errors
     return Slopes(fit.own_units(fit.params), errors, fit.df)
 
 
@@ -97,7 +97,7 @@ def deletions(fit: Fit, standouts: Block) -> list[Deletion]:
     if not len(block) or fit.perfect or fit.df_resid < 2:
         return []
     rows = Residuals.of(fit).on(block)
-    pulls = fit.orthonormal.full(rows.q) @ fit.own_units(fit.orthonormal.root).T
+    pulls = fit.own_units(fit.orthonormal.root_times(rows.q.full().T)).T
     # Counts that vary more than Poisson's are judged by their own spread, as in a quasi-Poisson fit.
     before, sigma = classical_slopes(fit), np.sqrt(fit.dispersion * fit.overdispersion)
     variances = (before.std_error / sigma) ** 2

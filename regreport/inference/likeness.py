@@ -18,7 +18,7 @@ MATTERS = 1.21
 
 def slope_pulls(fit: Fit, rows: Rows) -> Array:
     """What a unit of each row's error adds to each slope."""
-    return fit.orthonormal.times(rows.q, fit.orthonormal.root[fit.slopes[:_MOST_SLOPES]].T)
+    return rows.q @ fit.orthonormal.root[fit.slopes[:_MOST_SLOPES]].T
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from regreport.design.batches import CLUSTER
 from regreport.design.dependence import Dependence
 from regreport.engine.matrix import indicators
 from regreport.engine.sampling import drawn
-from regreport.engine.summaries import Array
+from regreport.engine.summaries import Array, Tally
 from regreport.engine.table import Block
+from regreport.engine.triangle import row_lengths
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.inference.likeness import MATTERS
@@ -34,22 +35,18 @@ def absorbed_clusters(frame: ModelFrame, fit: Fit) -> Dependence | None:
             if factors
             else None
         )
-    sizes, orthonormal, roots = (
-        {each.key: each.size for each in factors},
-        fit.orthonormal,
-        fit.orthonormal.root[fit.slopes[:_MOST_SLOPES]].T,
-    )
+    keys, roots = [each.key for each in factors], fit.orthonormal.root[fit.slopes[:_MOST_SLOPES]].T
 
-    def totals(rows: Rows) -> tuple[Array, dict[str, Array]]:
-        scores = orthonormal.times(rows.q, roots).T * rows.errors
-        return (scores**2).sum(axis=1), {
-            k: np.array([np.bincount(rows.batch.block.columns[k], s, n) for s in scores]) for k, n in sizes.items()
-        }
+    def totals(rows: Rows) -> tuple[Array, dict[str, Tally]]:
+        scores = (rows.q @ roots) * rows.errors[:, None]
+        return row_lengths(scores.T) ** 2, {key: Tally(rows.batch.block.columns[key], scores) for key in keys}
 
     alone, by_level = over_rows(fit, {"": totals})[""]
     # The effects have taken their share of each residual.
     alone = alone * fit.n / fit.df_resid
-    ratios = {f: ((by_level[f.key] ** 2).sum(axis=1) / alone).max() * levels[f] / (levels[f] - 1) for f in factors}
+    ratios = {
+        f: (row_lengths(by_level[f.key].items()[1].T) ** 2 / alone).max() * levels[f] / (levels[f] - 1) for f in factors
+    }
     clear = [
         f
         for f in factors

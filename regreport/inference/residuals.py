@@ -73,7 +73,7 @@ class Residuals:
     def __call__(self, batch: Batch) -> "Rows":
         eta = self.parameters.eta(batch, self.params)
         q, root_weights, pearson = self._weighted(batch, eta)
-        leverage = pull = self.orthonormal.inner(q, q)
+        leverage = pull = q.inner(q)
         if (shares := batch.block.columns.get(LEVEL_SHARES)) is not None:
             # The absorbed effects' own leverage, which is exact for one factor and for a balanced panel.
             weights = 1.0 if root_weights is None else root_weights**2
@@ -151,7 +151,7 @@ class Products(Additive):
 
     def unexplained(self, fit: Fit) -> Array:
         """The cross-products of what the model's columns leave of them."""
-        explained = fit.orthonormal.expand(self.with_model)
+        explained = self.with_model
         left: Array = self.own - explained.T @ explained
         return left
 

@@ -24,15 +24,15 @@ class MEstimate(Sandwich):
     def summarise(self, rows: Rows) -> tuple[Cross, Array, float, Tally | Array]:
         z, u, v = rows.errors, *(np.minimum((rows.errors / each) ** 2, 1) for each in (FOR_EFFICIENCY, FOR_SCALE))
         slopes = rows.q.scaled((1 - u) * (1 - 5 * u))
-        scores = np.column_stack([rows.model.orthonormal.full(rows.q.scaled(z * (1 - u) ** 2)), 0.5 - (1 - v) ** 3])
+        scores = np.column_stack([rows.q.scaled(z * (1 - u) ** 2).full(), 0.5 - (1 - v) ** 3])
         clusters = rows.batch.block.columns.get(CLUSTER)
         meat = scores.T @ scores if clusters is None else Tally(clusters, scores)
         return slopes.cross(rows.q), slopes.transposed_times(z), 6 * v @ (1 - v) ** 2, meat
 
     def covariance(self, sums: tuple[Cross, Array, float, Tally | Array], fit: Fit, exact: ExactRows) -> Covariance:
         slopes, with_scale, of_scale, meat = sums
-        bread = np.linalg.pinv(fit.orthonormal.expand_cross(slopes), hermitian=True)
-        bread = np.column_stack([bread, -bread @ fit.orthonormal.expand(with_scale) / of_scale])
+        bread = np.linalg.pinv(fit.orthonormal.products(slopes), hermitian=True)
+        bread = np.column_stack([bread, -bread @ with_scale / of_scale])
         df, clustered = fit.df_resid, isinstance(meat, Tally)
         if isinstance(meat, Tally):
             totals = meat.items()[1]

@@ -15,12 +15,12 @@ def robust_added(rows: Rows, column: Array, groups: Array, share: float, searche
     `share` is the part of the fitted rows that these are, and `searched` the number of columns that this one is the
     best blend of.
     """
-    orthonormal, by_group = rows.model.orthonormal, indicators(groups, groups.max() + 1)
-    z = column - orthonormal.times(rows.q, orthonormal.expand(rows.q.transposed_times(column)) / share)
+    by_group = indicators(groups, groups.max() + 1)
+    z = column - rows.q @ (rows.q.transposed_times(column) / share)
     if not (length := z @ z) > NO_RANK * (column @ column):
         return Test(None)
     slope, lengths, products = z @ rows.errors / length, by_group @ z**2, rows.q.scaled(z).mixed(by_group)
-    explained = (orthonormal.full(products) ** 2).sum(axis=1) if len(lengths) < len(z) else rows.leverage * z**2
+    explained = (products.full() ** 2).sum(axis=1) if len(lengths) < len(z) else rows.leverage * z**2
     leverages = np.minimum(explained / share / np.maximum(lengths, 1e-300) + lengths / length, 0.99)
     variance = ((by_group @ (z * (rows.errors - slope * z))) ** 2 / (1 - leverages)).sum() / length**2
     df = max(min(length**2 / (lengths @ lengths), (1 - leverages).sum()), 1)

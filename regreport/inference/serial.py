@@ -52,7 +52,7 @@ class Cosines(Sandwich):
         """For each period: its rows, its errors, its scores, and its rows of Q."""
         periods = np.searchsorted(self.starts, rows.batch.block.columns[TIME], side="right")
         by_period = indicators(periods, len(self.starts) + 1)
-        parts = (rows.model.orthonormal.full(q.mixed(by_period)) for q in (rows.q.scaled(rows.errors), rows.q))
+        parts = (q.mixed(by_period).full() for q in (rows.q.scaled(rows.errors), rows.q))
         return np.column_stack([by_period @ np.ones(len(periods)), by_period @ rows.errors, *parts])
 
     def covariance(self, sums: Array, fit: Fit, exact: ExactRows) -> Covariance:

@@ -6,11 +6,14 @@ import numpy as np
 from scipy import special
 
 from regreport.engine.summaries import Array
-from regreport.engine.triangle import quadratic_form, upper_factor
+from regreport.engine.triangle import quadratic_form, row_lengths, upper_factor
 from regreport.estimators.fit import Fit
 from regreport.estimators.likelihood import MaximumLikelihood
 from regreport.inference.covariance import Covariance
 from regreport.results.report import Term
+
+# Past this many coefficients, a decomposition such as statsmodels' costs more than all the rest.
+_MANY = 500
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,24 @@ class Estimates:
 
 
 def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
+    columns, table = fit.solution.columns, np.full((6, fit.parameters.size), np.nan)
+    if 0 < len(columns) <= _MANY:
+        table[:, columns] = _table(fit, cov, alpha)
+    else:
+        table[:2, columns] = fit.own_units(fit.params)[columns], standard_errors(fit, cov)[columns]
+        table[2] = table[0] / table[1]
+    if cov.dfs is not None or len(columns) > _MANY:
+        reach = special.stdtrit(np.inf if cov.each_df is None else cov.each_df, 1 - alpha / 2) * table[1]
+        table[3:] = two_sided(table[2], cov.each_df), table[0] - reach, table[0] + reach
+    if fit.perfect:
+        table[1, columns], table[2:4], table[4:] = 0.0, np.nan, table[0]
+    return Estimates(*table)
+
+
+def _table(fit: Fit, cov: Covariance, alpha: float) -> list[Array]:
     from statsmodels.regression.linear_model import OLS
 
-    solution, size = fit.solution, fit.parameters.size
-    columns, table = solution.columns, np.full((6, size), np.nan)
-    if not solution.rank:
-        return Estimates(*table)
+    solution, size, columns = fit.solution, fit.parameters.size, fit.solution.columns
     lengths = np.linalg.norm(solution.r, axis=0)
     # The response's centre stays out of the solver, where it would cost the slopes digits.
     shift = np.where(columns == 0, solution.triangle.y_centre, 0.0)
@@ -49,18 +64,11 @@ def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
     robust = None if cov.is_models and not fit.encoding.absorbed else scaled_root @ scaled_root.T
     test = results.t_test((contrasts, -shift), cov_p=robust, use_t=cov.df is not None)
     low, high = test.conf_int(alpha).T + shift
-    table[:, columns] = [np.ravel(row) for row in (test.effect + shift, test.sd, test.tvalue, test.pvalue, low, high)]
-    if cov.dfs is not None:
-        reach = special.stdtrit(cov.dfs, 1 - alpha / 2) * table[1]
-        table[3:] = two_sided(table[2], cov.dfs), table[0] - reach, table[0] + reach
-    if fit.perfect:
-        table[1, columns], table[2:4], table[4:] = 0.0, np.nan, table[0]
-    return Estimates(*table)
+    return [np.ravel(row) for row in (test.effect + shift, test.sd, test.tvalue, test.pvalue, low, high)]
 
 
 def standard_errors(fit: Fit, cov: Covariance) -> Array:
-    errors: Array = np.linalg.norm(fit.own_units(cov.root), axis=1)
-    return errors
+    return row_lengths(fit.own_units(cov.root))
 
 
 def two_sided(statistic: Array, df: Array | float | None) -> Array:
@@ -73,8 +81,18 @@ def wald(fit: Fit, cov: Covariance, columns: Array, given: Array) -> tuple[float
     both = np.concatenate([columns, given])
     if fit.perfect or not len(columns):
         return np.nan, np.nan
-    statistic = quadratic_form(cov.root[both], fit.params[both]) - quadratic_form(cov.root[given], fit.params[given])
+    statistic = _from_zero(fit, cov, both) - _from_zero(fit, cov, given)
     return joint_test(statistic, len(columns), cov.df, None if cov.dfs is None else cov.dfs[columns])
+
+
+def _from_zero(fit: Fit, cov: Covariance, columns: Array) -> float:
+    """Wald's χ². For most of a model's columns, it is quicker to see what the rest cannot make up for."""
+    if len(columns) <= max(_MANY, fit.solution.rank / 2) or not cov.whiten:
+        return quadratic_form(cov.root[columns], fit.params[columns])
+    rest = np.setdiff1d(fit.solution.columns, columns)
+    directions = np.zeros((len(fit.params), len(rest) + 1))
+    directions[rest, np.arange(len(rest))], directions[columns, -1] = 1, fit.params[columns]
+    return float(upper_factor(cov.whiten(directions))[-1, -1] ** 2)
 
 
 def joint_test(statistic: float, rank: int, df: int | None, dfs: Array | None) -> tuple[float, float]:
@@ -139,11 +157,13 @@ def _tested(chi_squared: float, df: int, df_resid: float | None) -> tuple[float,
 
 
 def log_gvif(fit: Fit, columns: Array) -> float:
-    """The generalised variance inflation triangle: how much larger the other columns make these ones' joint variance.
+    """The generalised variance inflation factor: how much larger the other columns make these ones' joint variance.
 
     Fox and Monette (1992).
     """
     solution = fit.design_solution
+    # It is the same for the other columns, which may be far fewer.
+    columns = min(columns, np.setdiff1d(solution.columns, [0, *columns]), key=len)
     alone = solution.r[int(solution.has_intercept) :, np.searchsorted(solution.columns, columns)]
     logs = (np.log(np.abs(np.diag(upper_factor(part)))).sum() for part in (alone, solution.root[columns].T))
     return float(2 * sum(logs))

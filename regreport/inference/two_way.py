@@ -24,10 +24,7 @@ class TwoWay(Clustered):
 
     def covariance(self, sums: Tally, fit: Fit, exact: ExactRows) -> Covariance:
         keys, both = sums.items()
-        totals = [
-            fit.orthonormal.expand(each.T)
-            for each in (*(Tally(k, both).items()[1] for k in (keys.real, keys.imag)), both)
-        ]
+        totals = [each.T for each in (*(Tally(k, both).items()[1] for k in (keys.real, keys.imag)), both)]
         fewest = min(each.shape[1] for each in totals)
         # With absorbed effects fixest counts the fewer clusters throughout. sandwich counts each grouping's own.
         counts = [max(fewest if fit.encoding.absorbed else each.shape[1], 2) for each in totals]

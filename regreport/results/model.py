@@ -167,6 +167,8 @@ class Predictor(Value, frozen=True):
     absorbed: tuple[Absorbed, ...] = ()
     # The response's columns, as they were read.
     targets: tuple[Input, ...] = ()
+    # For a category of very many levels: the error that each column's weight has beyond `covariance_root`.
+    own_errors: tuple[float, ...] | None = None
 
     @property
     def lone_terms(self) -> set[str]:
@@ -188,11 +190,6 @@ class Predictor(Value, frozen=True):
         """The level that each category's coefficients compare with."""
         compared = {name for term in self.terms for name in term.variables if name not in term.full}
         return {each.name: each.levels[0] for each in self.variables if each.levels and each.name in compared}
-
-    def full_root(self) -> list[tuple[float, ...]] | None:
-        """`covariance_root` with its zeros put back."""
-        rows = self.covariance_root
-        return None if rows is None else [(*row, *[0.0] * (len(self.weights) - len(row))) for row in rows]
 
 
 class Model(Value, frozen=True):
@@ -229,6 +226,12 @@ class Model(Value, frozen=True):
     def textbook(self) -> bool:
         """Whether classical errors were asked for, whose intervals are R's even where they reach past a limit."""
         return self.se == "classical" and not (self.se_reason or self.absorbed or self.endogenous)
+
+    @property
+    def has_covariance(self) -> bool:
+        """Robust covariances between the levels of a very wide category are not saved."""
+        whole = self.predictor.own_errors is None or self.se == "classical"
+        return whole and self.predictor.covariance_root is not None
 
     @property
     def errors(self) -> str:

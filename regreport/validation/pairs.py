@@ -32,7 +32,7 @@ def pair_out_auc(fit: Fit, samples: Mapping[float, Sample], fitted_auc: float) -
     a, b = map(residuals.on, blocks)
     assert a.root_weights is not None and b.root_weights is not None
     # One Newton step without both rows, by Woodbury's identity. Events run down and the other rows across.
-    shared = fit.orthonormal.full(a.q) @ fit.orthonormal.full(b.q).T
+    shared = a.q.full() @ b.q.full().T
     own_a, own_b, error_a = a.leverage[:, None], b.leverage, a.errors[:, None]
     room = np.maximum((1 - own_a) * (1 - own_b) - shared**2, 1e-300)
     deleted_a = ((1 - own_b) * error_a + shared * b.errors) / room
