@@ -6,6 +6,7 @@ Peers that are not installed are left out. Peak memory is that of the largest si
 """
 
 import argparse
+import compileall
 import json
 import os
 import shutil
@@ -140,6 +141,8 @@ def arguments(usage: str) -> argparse.Namespace:
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()) / "regreport-benchmarks")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
+    # As in an installed copy.
+    compileall.compile_dir(HERE.parent / "regreport", quiet=1)
     return options
 
 

@@ -474,3 +474,26 @@ def test_inspect_shows_how_the_file_was_read(tmp_path):
     data = cli("inspect", tmp_path / "data.csv", "--format", "json").json["data"]
     assert (data["header_row"], [c["role"] for c in data["columns"]]) == (2, ["numeric"] * 3 + ["categorical"])
     assert data["columns"][2]["values"] == f"{CLEAN.km.min()} to {CLEAN.km.max()}"
+
+
+FOOTERS = {
+    "none": lambda f: "",
+    "total": lambda f: f"Total,{f.x.sum()},{f.y.sum()}\n",
+    "unnamed total": lambda f: f"p,{f.x.sum()},{f.y.sum()}\n",
+    "mean": lambda f: f"Mean,{f.x.mean():.2f},{f.y.mean():.2f}\n",
+    "note": lambda f: "Source: a survey,,\n",
+    "empty row": lambda f: "\n",
+}
+
+
+@pytest.mark.parametrize("footer", FOOTERS)
+def test_many_small_files_give_the_one_files_fit_and_keep_their_row_numbers(tmp_path, footer):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": rng.choice(list("pqr"), 400), "x": rng.integers(1, 99, 400)})
+    frame["y"] = 2 * frame.x + rng.integers(20, size=400) + 90 * (frame.index == 145)
+    for i in range(20):
+        part = frame[20 * i : 20 * i + 20]
+        (tmp_path / f"{i}.csv").write_text(part.to_csv(index=False) + FOOTERS[footer](part) * (i == 11))
+    report = regreport.fit(tmp_path / "*.csv", target="y", se="classical")
+    assert estimates(report) == approx(estimates(regreport.fit(frame, target="y"))) and report.data.rows_read == 400
+    assert (report.influence[0].file, report.influence[0].row) == ("7.csv", 7)

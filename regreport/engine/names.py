@@ -12,7 +12,7 @@ from regreport.wording import listed, quoted, visible
 
 def tidy(text: str) -> str:
     """The text as it is shown: one Unicode form, no padding and no control characters."""
-    return unicodedata.normalize("NFC", visible(text))
+    return text if text.isascii() and text.isalnum() else unicodedata.normalize("NFC", visible(text))
 
 
 @lru_cache(maxsize=50_000)

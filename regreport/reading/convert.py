@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from regreport import limits
 from regreport.engine.summaries import Additive, Array, Examples, Extent, FewValues, Trend
@@ -45,7 +46,8 @@ class Profile(Additive):
 def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) -> tuple[Array, Profile]:
     info = plan.info
     if info.kind == "categorical":
-        lookup = np.array([plan.codes.get(text, -1) for text in column.dictionary.to_pylist()], np.int32)
+        spellings, own = plan.lookup
+        lookup = own[pc.index_in(column.dictionary, spellings).fill_null(-1).to_numpy()]
         codes = lookup.astype(np.int16 if len(info.levels) < 2**15 else np.int32).take(column.indices.to_numpy())
         return codes, Profile(missing=int(np.count_nonzero(codes < 0)))
     profile = Profile()

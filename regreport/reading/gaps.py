@@ -42,6 +42,8 @@ def is_mark(level: str) -> bool:
 
 def gap_levels(spellings: Mapping[str, int], is_target: bool, bare_na: bool) -> dict[str, int]:
     """The marks for a gap that are no levels: they are rare, or R left them unquoted, or they are no outcome."""
+    if not any(map(GAP.fullmatch, spellings)):
+        return {}
     others = {tidy(text) for text in spellings if text.strip() and not is_mark(text)}
     rare = max(2, _RARE * sum(spellings.values()))
     outcomes = is_target and len(set(map(folded, others))) > 1

@@ -1,10 +1,11 @@
 """From the spellings in a text column to its levels."""
 
 import difflib
+import math
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from regreport.engine.names import tidy
@@ -13,6 +14,7 @@ from regreport.results.base import Note
 from regreport.wording import count, listed, quoted
 
 _MOST_LEVELS_COMPARED = 200
+_NUMBER, _STOP = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?"), re.compile(r"(?<=[^\W\d]{2})\.$")
 _SUBTOTAL = re.compile(r"(?:.* )?(?:sub-? ?|grand )?totals?:?|소계|합계|총계", re.IGNORECASE)
 
 
@@ -32,47 +34,57 @@ def find_levels(
     The notes quote only spellings that have at least the `fewest` rows.
     """
     shown = {spelling: text for spelling in spellings if (text := tidy(spelling))}
-    cased: Counter[str] = Counter()
-    for spelling, text in shown.items():
-        cased[unicodedata.normalize("NFKC", text)] += spellings[spelling]
-    case_matters = _case_matters(cased)
-    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    keys = {}
-    for spelling, text in shown.items():
-        key = re.sub(r"(?<=[^\W\d]{2})\.$", "", unicodedata.normalize("NFKC", text))
-        keys[spelling] = key if case_matters or keep_case else key.casefold()
-        groups[keys[spelling]][text] += spellings[spelling]
-    names = {key: min(group, key=lambda text: (-group[text], text.swapcase())) for key, group in groups.items()}
-    places = {keys[spelling]: place for place, spelling in enumerate(order) if spelling in keys}
-    ordered = sorted(groups, key=lambda key: (places.get(key, len(order)), _sort_key(names[key])))
-    position = {key: code for code, key in enumerate(ordered)}
-    counts = {names[key]: groups[key].total() for key in ordered}
+    rows = _summed((text, spellings[spelling]) for spelling, text in shown.items())
+    normal = {text: unicodedata.normalize("NFKC", text) for text in rows}
+    case_matters = _case_matters(_summed(zip(normal.values(), rows.values(), strict=True)))
+    keys = {text: _STOP.sub("", each) if each.endswith(".") else each for text, each in normal.items()}
+    keys = keys if case_matters or keep_case else {text: key.casefold() for text, key in keys.items()}
+    names: dict[str, str] = {}
+    for text, key in keys.items():
+        if (other := names.setdefault(key, text)) != text:
+            names[key] = min(other, text, key=lambda each: (-rows[each], each.swapcase()))
+    places = {keys[shown[spelling]]: place for place, spelling in enumerate(order) if spelling in shown}
+    ordered = sorted(names, key=lambda key: _sort_key(names[key]))
+    ordered = sorted(ordered, key=lambda key: places.get(key, len(order))) if places else ordered
+    position, totals = (
+        {key: code for code, key in enumerate(ordered)},
+        _summed(zip(keys.values(), rows.values(), strict=True)),
+    )
+    counts = {names[key]: totals[key] for key in ordered}
     merged = [
         f"{quoted(text)} as {quoted(names[key])}"
-        for key in ordered
-        for text, rows in groups[key].items()
-        if text != names[key] and rows >= fewest
+        for text, key in keys.items()
+        if text != names[key] and rows[text] >= fewest
     ]
     notes = [Note("info", f"In {column}, {listed(sorted(merged))} count as the same level.")] if merged else []
     if case_matters:
         notes.append(Note("info", f"In {column}, letter case seems to matter, so it tells levels apart."))
-    codes = {spelling: position[key] for spelling, key in keys.items()}
+    codes = {spelling: position[keys[text]] for spelling, text in shown.items()}
     return Levels(
         tuple(counts),
         tuple(counts.values()),
         codes,
-        (*notes, *_doubts(column, {level: rows for level, rows in counts.items() if rows >= fewest})),
+        (*notes, *_doubts(column, {level: n for level, n in counts.items() if n >= fewest})),
     )
 
 
+def _summed(pairs: Iterable[tuple[str, int]]) -> dict[str, int]:
+    sums: dict[str, int] = {}
+    for key, rows in pairs:
+        sums[key] = sums.get(key, 0) + rows
+    return sums
+
+
 def _sort_key(level: str) -> tuple[float, str, str]:
-    value = float(level) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?", level) else float("inf")
+    value = float(level) if _NUMBER.fullmatch(level) else math.inf
     plain = level if level.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", level))
     return value, plain.casefold(), level.swapcase()
 
 
-def _case_matters(counts: Counter[str]) -> bool:
+def _case_matters(counts: Mapping[str, int]) -> bool:
     """Case is a slip unless the spellings are all common and look like codes: AA, Aa and aa, or mW and MW."""
+    if len(set(map(str.casefold, counts))) == len(counts):
+        return False
     groups = defaultdict(list)
     for text in counts:
         groups[text.casefold()].append(text)

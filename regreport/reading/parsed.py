@@ -14,6 +14,7 @@ from regreport.engine.summaries import Examples, total
 from regreport.engine.table import FILE_SHIFT, Origin
 from regreport.errors import InputError
 from regreport.reading.containers import chunks_of
+from regreport.reading.joined import joined_chunk
 from regreport.reading.raw import Chunk, Oddity, RawBlock, Request
 from regreport.reading.sources import Source
 from regreport.reading.survey import Survey, survey_column
@@ -59,10 +60,14 @@ class Place:
 
 
 def parse_tasks(
-    source: Source, part: int, request: Request, wanted: Wanted | None
+    sources: Sequence[Source], first: int, request: Request, wanted: Wanted | None
 ) -> Iterator[Callable[[], tuple[RawBlock, Parsed]]]:
-    for parse in chunks_of(source, part, request):
-        yield partial(_surveyed, parse, request, wanted)
+    if len(sources) > 1 and (chunk := joined_chunk(sources, first, request)):
+        yield partial(_surveyed, lambda: chunk, request, wanted)
+        return
+    for part, source in enumerate(sources, first):
+        for parse in chunks_of(source, part, request):
+            yield partial(_surveyed, parse, request, wanted)
 
 
 def _surveyed(parse: Callable[[], Chunk], request: Request, wanted: Wanted | None) -> tuple[RawBlock, Parsed]:

@@ -4,9 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from regreport import limits
+from regreport.engine.summaries import Array
 from regreport.engine.table import ColumnInfo, Kind
 from regreport.reading import numbers
 from regreport.reading.dates import are_seasons, is_date
@@ -33,6 +39,11 @@ class Plan:
     needs_text: bool = False
     # What the numbers of each shape are multiplied by.
     factors: Mapping[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def lookup(self) -> tuple[Any, Array]:
+        """`codes` as two arrays. The extra last code is for any other spelling."""
+        return pa.array(list(self.codes), pa.string()), np.array([*self.codes.values(), -1])
 
 
 @dataclass(frozen=True)
@@ -177,7 +188,13 @@ def _numbered_levels_plan(name: str, survey: Survey, context: Context) -> Plan:
     counts: Counter[str] = Counter()
     for cell, text in texts.items():
         counts[text] += spellings[cell]
-    plan = _category_plan(name, Survey(labels=Labels(counts, len(counts))), context)
+    plan = _category_plan(
+        name,
+        Survey(
+            labels=Labels.of(pa.array(list(counts), pa.string()), np.array(list(counts.values()), int), len(counts))
+        ),
+        context,
+    )
     info = replace(plan.info, decimal=mark, by_value=from_cells)
     return Plan(info, {cell: plan.codes.get(text, -1) for cell, text in texts.items()})
 

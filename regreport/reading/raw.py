@@ -41,6 +41,8 @@ class Request:
     totals: Mapping[tuple[int, int], Sequence[int]] = field(default_factory=dict)
     # For each column, the values that turned out to stand for gaps, and how many rows have each.
     gaps: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    # Small files that were read together may have totals of their own.
+    apart: bool = False
     # For each file with a second table, how many chunks hold the first.
     ends: Mapping[int, int] = field(default_factory=dict)
 

@@ -18,6 +18,7 @@ from regreport.reading import numbers
 from regreport.reading.convert import Profile, convert_column, described, hashed
 from regreport.reading.dates import with_numbered_dates
 from regreport.reading.gaps import ANSWER, NO_ANSWER
+from regreport.reading.joined import runs
 from regreport.reading.parsed import Parsed, Place, Wanted, column_surveys, header_of, parse_tasks, placed, respellings
 from regreport.reading.plans import Context, Plan, plan_column, worded_gaps
 from regreport.reading.raw import Heading, RawBlock, Request
@@ -32,7 +33,9 @@ _Typed = tuple[dict[str, Profile], Suspects]
 
 def read_table(sources: Sequence[Source], request: Request, engine: Engine, wanted: Wanted | None = None) -> Table:
     """The sources as one table. `wanted` picks, from the header, the columns that are needed."""
-    digest = partial(_combined_digest, [engine.start(source.sha256) for source in sources])
+    digest = partial(
+        _combined_digest, [engine.start(partial(_digests, sources[run])) for run in runs(sources, request)]
+    )
     origin = Origin(tuple(source.name for source in sources), digest, sources[0].format)
     outcome: Table | Request = request
     while isinstance(outcome, Request):
@@ -40,8 +43,12 @@ def read_table(sources: Sequence[Source], request: Request, engine: Engine, want
     return outcome
 
 
-def _combined_digest(digests: Sequence[Callable[[], str]]) -> str:
-    each = [digest() for digest in digests]
+def _digests(sources: Sequence[Source]) -> list[str]:
+    return [source.sha256() for source in sources]
+
+
+def _combined_digest(digests: Sequence[Callable[[], list[str]]]) -> str:
+    each = [digest for some in digests for digest in some()]
     return each[0] if len(each) == 1 else hashlib.sha256("".join(each).encode()).hexdigest()
 
 
@@ -49,7 +56,9 @@ def _attempt(
     sources: Sequence[Source], request: Request, engine: Engine, wanted: Wanted | None, origin: Origin
 ) -> Table | Request:
     """The table, or a better request where the whole file showed that part of it was misjudged."""
-    raw, parsed = engine.load([partial(parse_tasks, each, part, request, wanted) for part, each in enumerate(sources)])
+    raw, parsed = engine.load(
+        [partial(parse_tasks, sources[run], run.start, request, wanted) for run in runs(sources, request)]
+    )
     ends = {item.key[0]: item.key[1] + 1 for item in reversed(parsed) if item.chunk.ends}
     if any(item.key[1] >= ends.get(item.key[0], np.inf) for item in parsed):
         return replace(request, ends=ends)
@@ -80,6 +89,8 @@ def _attempt(
     kept = needed | set(watched)
     typed = {name: plan for name, plan in plans.items() if name in kept or plan.info.kind == "numeric"}
     blocks, summaries = raw.keep(partial(_typed, typed, kept, watched, places, request), release=True)
+    if any(found.in_joined_files for _, found in summaries):
+        return replace(request, apart=True, gaps={})
     if not (request.totals or request.verbatim) and (totals := _totals(parsed, summaries)):
         return replace(request, totals=totals, gaps={})
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,32 @@ from regreport.reading.shapes import Shapes
 class Labels:
     """Each spelling's count, given up once there are too many for a category."""
 
-    counts: Counter[str] | None
+    # Arrow's strings, and their rows.
+    spellings: Any
+    rows: Array
     most: float
 
+    @staticmethod
+    def of(spellings: Any, rows: Array, most: float) -> "Labels":
+        used = np.flatnonzero(rows)
+        return (
+            Labels(spellings.take(used).cast(pa.string()), rows[used], most)
+            if len(used) <= most
+            else Labels(None, rows[:0], most)
+        )
+
     def __add__(self, other: "Labels") -> "Labels":
-        if self.counts is None or other.counts is None:
-            return Labels(None, self.most)
-        self.counts.update(other.counts)
-        return self if len(self.counts) <= self.most else Labels(None, self.most)
+        if self.spellings is None or other.spellings is None:
+            return self if self.spellings is None else other
+        both = pa.concat_arrays([self.spellings, other.spellings]).dictionary_encode()
+        rows = np.bincount(both.indices.to_numpy(), np.concatenate([self.rows, other.rows])).astype(int)
+        return Labels.of(both.dictionary, rows, self.most)
+
+    @cached_property
+    def counts(self) -> Counter[str] | None:
+        if self.spellings is None:
+            return None
+        return Counter(dict(zip(self.spellings.to_pylist(), self.rows.tolist(), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -86,11 +105,6 @@ def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) 
     most = np.inf if any_number_of_levels else 4 * limits.LEVELS
     numeric = np.isin(cells.shapes.index, [i for i, shape in matching.items() if numbers.number_form(shape)])
 
-    def labels(counts: Array, most: float) -> Labels:
-        if len(used := np.flatnonzero(counts)) > most:
-            return Labels(None, most)
-        return Labels(Counter(dict(zip(cells.values.take(used).to_pylist(), counts[used].tolist(), strict=True))), most)
-
     return Survey(
         words=words,
         number_shapes=Counter(shapes),
@@ -99,6 +113,6 @@ def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) 
         year_first_dates=year_first,
         order_matters=int(counts @ (np.abs(day_first - month_first) > 0)),
         overlong=int((pc.binary_length(cells.values).to_numpy() > limits.CELL_BYTES).sum()),
-        labels=labels(counts, most),
-        others=labels(counts * ~(cells.gap | numeric), most=200),
+        labels=Labels.of(cells.values, counts, most),
+        others=Labels.of(cells.values, counts * ~(cells.gap | numeric), most=200),
     )

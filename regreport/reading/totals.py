@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regreport.engine.summaries import Array, total
+from regreport.engine.table import FILE_SHIFT
 from regreport.reading.convert import Profile
 from regreport.reading.raw import RawBlock
 
@@ -43,6 +44,8 @@ class Suspects:
     values: Array
     # Each column's sum over the block's earlier rows that are not called totals.
     before: Array
+    # The block joins several files, of which one may have a summary or a footnote of its own.
+    in_joined_files: bool
 
 
 def suspects(
@@ -76,7 +79,37 @@ def suspects(
             before[:, j] = plain.cumsum()[rows]
     texted = np.array([any(c for name, c in cells.get(at, {}).items() if name not in numbers) for at in rows.tolist()])
     ranked, labelled = ([each.get(at, "") for at in rows.tolist()] for each in (blanks | ranks, labels))
-    return Suspects(list(numbers), raw.positions[rows], ranked, labelled, np.isin(rows, edges), texted, values, before)
+    return Suspects(
+        list(numbers),
+        raw.positions[rows],
+        ranked,
+        labelled,
+        np.isin(rows, edges),
+        texted,
+        values,
+        before,
+        _in_joined_files(raw, numbers),
+    )
+
+
+def _in_joined_files(raw: RawBlock, numbers: Mapping[str, Array]) -> bool:
+    """Whether a label, a row with no number, or rows that sum the rest of their file call for a closer look."""
+    if not len(raw.positions) or not int(raw.positions[-1]) >> FILE_SHIFT:
+        return False
+    texts = [column for column in raw.columns.values() if pa.types.is_dictionary(column.type)]
+    if any(_LABEL.fullmatch(cell.strip()) for column in texts for cell in column.dictionary.to_pylist()):
+        return True
+    if not numbers:
+        return False
+    _, starts, files = np.unique(raw.positions >> FILE_SHIFT, return_index=True, return_inverse=True)
+    filled = np.isfinite(values := np.column_stack(list(numbers.values()))).sum(axis=1)
+    sums = np.add.reduceat(values := np.nan_to_num(values), starts)
+    agree = _near(values, sums[files] - values, _EXACT).sum(axis=1)
+    blanks = (pc.equal(column.dictionary, "").to_numpy(False)[column.indices.to_numpy()] for column in texts)
+    subtotals = (np.add.reduceat(values * blank[:, None], starts) for blank in blanks if blank.any())
+    return bool((agree >= np.where(filled < 2, filled, np.maximum(2, filled / 2))).any()) or any(
+        (_near(each, sums - each, _ROUGH).sum(axis=1) >= 2).any() for each in subtotals
+    )
 
 
 def summary_rows(blocks: Sequence[tuple[dict[str, Profile], Suspects]]) -> list[Array]:
