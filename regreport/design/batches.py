@@ -23,7 +23,6 @@ SHIFT, LEVEL_SHARES = "\1h", "\1l"
 
 # Batches are cut to fit the processor's cache.
 BATCH_CELLS = 300_000
-_CACHED_CELLS = 4_000_000
 
 
 def base_offset(block: Block) -> Array | float:
@@ -115,7 +114,7 @@ class Design:
 
     def for_many_passes(self, rows: int) -> "Design":
         """The same rows, encoded only once if they are few enough to keep."""
-        if rows * self.encoding.dense_width > _CACHED_CELLS:
+        if rows * self.encoding.dense_width > self.blocks.spare_cells:
             return self
         encoding = self.encoding
         encoded = self._encoded or self.blocks.view(lambda block: _Encoded(tuple(batches(encoding, block))))

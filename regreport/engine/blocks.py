@@ -31,6 +31,9 @@ Part = Callable[[], Iterator[Callable[[], tuple[T, S]]]]
 
 
 class Blocks(ABC, Generic[T]):
+    # How many numbers are worth keeping beside these, to save working them out in each pass.
+    spare_cells = 4_000_000
+
     @abstractmethod
     def map(self, summarise: Callable[[T], S]) -> Iterator[S]:
         """Each block's summary, in order."""
@@ -52,7 +55,7 @@ class Blocks(ABC, Generic[T]):
 
 class _View(Blocks[T]):
     def __init__(self, source: Blocks[Any], change: Callable[[Any], T]) -> None:
-        self._source, self._change = source, change
+        self._source, self._change, self.spare_cells = source, change, source.spare_cells
 
     def map(self, summarise: Callable[[T], S]) -> Iterator[S]:
         change = self._change

@@ -1,9 +1,11 @@
 """The same blocks on a Dask cluster. Each worker reads whole parts and sends back only their summaries."""
 
+import pickle
 import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -12,6 +14,7 @@ from regreport.engine.blocks import Blocks, Engine, Part, S, T, U, in_background
 from regreport.errors import InputError
 
 CONNECT_SECONDS = 5
+_GATHERED_AT_ONCE = 8
 
 
 @contextmanager
@@ -84,16 +87,22 @@ class _DaskEngine:
 class _DaskBlocks(Blocks[T]):
     """One future for each part's (block, summary) pairs. Dask makes them again if their worker is lost."""
 
+    spare_cells = 50_000_000
+
     def __init__(self, client: Any, parts: list[Any]) -> None:
         self._client, self._parts = client, parts
 
     def _submit(self, function: Callable[[T], Any]) -> list[Any]:
-        return [self._client.submit(_each, function, part, pure=False) for part in self._parts]
+        from distributed.protocol.pickle import dumps
+
+        # Pickled once, and so not again for each part, nor opened by the scheduler.
+        return list(self._client.map(_each, self._parts, pickled=dumps(function), pure=False))
 
     def map(self, summarise: Callable[[T], S]) -> Iterator[S]:
         futures = self._submit(summarise)
         while futures:
-            yield from _gathered(self._client, futures.pop(0))
+            some, futures = futures[:_GATHERED_AT_ONCE], futures[_GATHERED_AT_ONCE:]
+            yield from chain.from_iterable(_gathered(self._client, some))
 
     def keep(self, make: Callable[[T], tuple[U, S]], release: bool = False) -> tuple[Blocks[U], list[S]]:
         made = self._submit(make)
@@ -111,7 +120,8 @@ def _read(part: Part[T, S]) -> list[tuple[T, S]]:
     return [task() for task in part()]
 
 
-def _each(function: Callable[[T], S], pairs: list[tuple[T, Any]]) -> list[S]:
+def _each(pairs: list[tuple[Any, Any]], pickled: bytes) -> list[Any]:
+    function = pickle.loads(pickled)
     return [function(block) for block, _ in pairs]
 
 
