@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 
 import msgspec
 import numpy as np
@@ -464,3 +465,30 @@ def test_counters_and_phone_numbers_are_no_predictors(fit):
 def test_the_case_and_yes_are_the_event(words):
     frame = sales(80).replace(dict(zip(("Yes", "No"), words, strict=True)))
     assert regreport.fit(frame, target="sold").model.event == words[0]
+
+
+def test_an_ods_files_merged_cells_belong_to_every_row(tmp_path):
+    def number(value):
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    def text(value, spanned=1):
+        cell = f'<table:table-cell office:value-type="string" table:number-rows-spanned="{spanned}">'
+        return f"{cell}<text:p>{value}</text:p></table:table-cell>"
+
+    frame = pd.DataFrame({"x": np.arange(12) % 5, "g": np.repeat(list("pqr"), 4), "y": np.arange(12) ** 2 % 7})
+    rows = ["".join(map(text, frame))]
+    for i, (x, g, y) in enumerate(frame.itertuples(index=False)):
+        rows.append(number(x) + ("<table:covered-table-cell/>" if i % 4 else text(g, 4)) + number(y))
+    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="s">{body}'
+            "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    assert estimates(regreport.fit(tmp_path / "a.ods", target="y")) == approx(
+        estimates(regreport.fit(frame, target="y"))
+    )

@@ -219,3 +219,12 @@ def test_instruments_that_disagree_fail():
 def test_a_model_that_cannot_be_gets_a_clear_error(arguments, message):
     done = cli("fit", ROOT / "tests/reference/panel.csv", *arguments.split())
     assert done.code == 2 and message in done.err
+
+
+def test_levels_that_no_rows_link_get_no_prediction():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"worker": np.arange(400) // 10, "x": rng.normal(size=400), "y": rng.normal(size=400)})
+    frame["firm"] = frame.worker // 20 * 3 + rng.integers(3, size=400)
+    report = regreport.fit(frame, formula="y ~ x", absorb="worker,firm")
+    found = report.predict(pd.DataFrame({"worker": [0, 0, 39], "firm": [2, 3, 3], "x": 0.5}))
+    assert found.prediction.isna().tolist() == [False, True, False] and "link" in found.note[1]

@@ -37,7 +37,8 @@ app = typer.Typer(
 )
 
 Data = Annotated[
-    list[str], typer.Argument(metavar="DATA", help="CSV, TSV, .gz, .xlsx or Parquet files, or - for standard input.")
+    list[str],
+    typer.Argument(metavar="DATA", help="CSV, Excel, Parquet, Stata, SPSS or SAS files, or - for standard input."),
 ]
 Outputs = Annotated[
     list[Path] | None,

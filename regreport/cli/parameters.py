@@ -11,16 +11,24 @@ from regreport.options import Option, all_options
 
 F = TypeVar("F", bound=Callable[..., None])
 
+# These come first, so that the common case fits on one screen.
+_COMMON = ("target", "predictors", "drop", "formula", "output", "full")
+
 
 class GroupedHelp(TyperCommand):
     """Options under headings. typer does that only through rich, which would double the time that --help takes."""
 
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for part in (self.format_usage, self.format_help_text, self.format_epilog, self.format_options):
+            part(ctx, formatter)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            usual = "Arguments" if parameter.param_type_name == "argument" else "Output"
+            common = parameter.param_type_name == "argument" or parameter.name in _COMMON
+            title = "Most used" if common else getattr(parameter, "rich_help_panel", None) or "Output"
             if record := parameter.get_help_record(ctx):
-                groups.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(record)
+                groups.setdefault(title, []).append(record)
         for title, records in groups.items():
             with formatter.section(title):
                 formatter.write_dl(records)

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from regreport.commands.scorer import Scorer
+from regreport.commands.scorer import UNLINKED, Scorer
 from regreport.design.batches import SHIFT
 from regreport.design.encoding import Encoding, codes_key, term_width
 from regreport.design.expressions import indicator_key, is_well_formed, lag_key, with_indicator
@@ -138,21 +138,27 @@ def _with_effects(table: Table, model: Model, sources: Mapping[str, str]) -> Tab
         )
     lookups = []
     for each in model.predictor.absorbed:
-        if each.name not in sources or len(each.effects) != len(each.levels or each.values) or not each.effects:
+        sizes = {len(each.effects), len(each.levels or each.values), len(each.parts or each.effects)}
+        if each.name not in sources or len(sizes) > 1 or not each.effects:
             raise _damaged()
-        effects, name = np.append(each.effects, np.nan), sources[each.name]
-        by_code = effects[_lookup(table.columns[name], each.levels, by_value=False)] if each.levels else effects
+        # The last column is for a level that was not fitted.
+        known = np.pad(
+            [each.effects, each.parts or np.zeros(len(each.effects))], ((0, 0), (0, 1)), constant_values=np.nan
+        )
+        name = sources[each.name]
+        by_code = known[:, _lookup(table.columns[name], each.levels, by_value=False)] if each.levels else known
         lookups.append((name, np.append(each.values, np.inf) if each.values else None, by_code))
 
     def effects_of(block: Block) -> Block:
         found = []
-        for name, values, effects in lookups:
-            cells = block.columns[name]
-            places = cells if values is None else np.minimum(np.searchsorted(values, cells), len(values) - 1)
-            found.append(
-                effects[places] if values is None else np.where(values[places] == cells, effects[places], np.nan)
-            )
-        return block.with_column(SHIFT, np.column_stack(found))
+        for name, values, known in lookups:
+            places = block.columns[name]
+            if values is not None:
+                nearest = np.minimum(np.searchsorted(values, places), len(values) - 1)
+                places = np.where(values[nearest] == places, nearest, -1)
+            found.append(known[:, places])
+        effects, parts = np.stack(found, axis=-1)
+        return block.with_column(SHIFT, effects).with_column(UNLINKED, np.ptp(parts, axis=1) > 0)
 
     return replace(table, blocks=table.blocks.view(effects_of))
 
@@ -192,7 +198,8 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
             table = with_lags(table, lags, series, sources)
             sources |= {lag_key(lag): lag_key(lag) for lag in lags}
     if model.absorbed:
-        table, sources[SHIFT] = _with_effects(table, model, sources), SHIFT
+        table = _with_effects(table, model, sources)
+        sources |= {SHIFT: SHIFT, UNLINKED: UNLINKED}
     events = None
     if (outcomes := predictor.response.levels) and predictor.response.expression.column in sources:
         places = _lookup(table.columns[sources[model.target]], outcomes, by_value=True)

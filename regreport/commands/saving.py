@@ -128,14 +128,18 @@ def _absorbed(frame: ModelFrame, params: Array) -> Iterator[Absorbed]:
     """A level's effect is much like its own rows' mean, so --no-row-data leaves them out."""
     if not (within := frame.within) or frame.spec.options.no_row_data:
         return
-    for factor, table, effects in zip(frame.spec.factors, within.tables, within.effects(params[1:]), strict=True):
-        seen, levels = np.flatnonzero(table[:, -1]), frame.spec.table.columns[factor.name].levels
-        named = tuple(levels[i] for i in seen.tolist()) if factor.values is None else ()
+    seen = [np.flatnonzero(table[:, -1]) for table in within.tables]
+    parted = np.ptp(within.parts[0][seen[0]]) > 0
+    for factor, own, effects, parts in zip(
+        frame.spec.factors, seen, within.effects(params[1:]), within.parts, strict=True
+    ):
+        levels = frame.spec.table.columns[factor.name].levels
         yield Absorbed(
             factor.name,
-            named,
-            () if factor.values is None else tuple(factor.values[seen].tolist()),
-            tuple(effects[seen].tolist()),
+            tuple(levels[i] for i in own.tolist()) if factor.values is None else (),
+            () if factor.values is None else tuple(factor.values[own].tolist()),
+            tuple(effects[own].tolist()),
+            tuple(parts[own].tolist()) if parted else (),
         )
 
 

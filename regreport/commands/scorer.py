@@ -26,6 +26,8 @@ from regreport.validation.metrics import Errors, Scoring
 from regreport.wording import exact
 
 # Arrow arrays by name.
+# Where a block keeps whether its absorbed levels lie in different parts of the panel.
+UNLINKED = "\1u"
 Columns = dict[str, Any]
 INSIDE, _MISSING = "\5i", "missing "
 
@@ -162,6 +164,8 @@ class Scorer:
         ):
             reason = f"unseen level of {absorbed.name} (or dropped in the fit)"
             blocking[reason] = np.isnan(effects) & ~blocking[_MISSING + absorbed.name]
+        if predictor.absorbed[1:]:
+            blocking["no fitted rows link its absorbed levels"] = block.columns[UNLINKED]
         if exposure := self.model.exposure:
             blocking[f"{exposure} is negative"] = block.columns[exposure] < 0
         if (weights := self._precisions) and not self.for_mean:

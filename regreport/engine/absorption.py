@@ -50,6 +50,8 @@ class Absorption:
     # The columns' cross-products, and what the effects leave of them.
     products: Array
     within: Array
+    # For each factor and level, its part of the panel. No row links two parts, so their effects cannot be compared.
+    parts: Sequence[Array]
 
 
 def absorb(parts: Iterable[BlockSums | None], sizes: Sequence[int]) -> Absorption:
@@ -64,7 +66,7 @@ def absorb(parts: Iterable[BlockSums | None], sizes: Sequence[int]) -> Absorptio
         pairs, products = merge(pairs, part.pairs), merge(products, part.products)
     weights, sums = [table[0] for table in tables], [np.ascontiguousarray(table[1:].T) for table in tables]
     inverse = np.divide(1, weights[0], out=np.zeros(sizes[0]), where=weights[0] > 0)[:, None]
-    effects = [sums[0] * inverse]
+    effects, linked = [sums[0] * inverse], [np.zeros(sizes[0], np.int32)]
     if pairs:
         from scipy import sparse
 
@@ -77,8 +79,18 @@ def absorb(parts: Iterable[BlockSums | None], sizes: Sequence[int]) -> Absorptio
         across = sparse.hstack([links[0, j] for j in others], format="csr")
         rest = _solved(own.tocsr(), across, inverse, np.vstack(sums[1:]) - across.T @ effects[0], products.diagonal())
         effects = [effects[0] - across @ rest * inverse, *np.split(rest, np.cumsum(sizes[1:-1]).astype(int))]
+        linked = _parts(across, sizes)
     within = products - sum(a.T @ b for a, b in zip(sums, effects, strict=True))
-    return Absorption(weights, effects, products, (within + within.T) / 2)
+    return Absorption(weights, effects, products, (within + within.T) / 2, linked)
+
+
+def _parts(across: Any, sizes: Sequence[int]) -> list[Array]:
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    starts = np.pad(across.indptr, (0, across.shape[1]), "edge")
+    graph = csr_array((across.data, across.indices + sizes[0], starts), (sum(sizes), sum(sizes)))
+    return np.split(connected_components(graph, directed=False)[1], np.cumsum(sizes[:-1]))
 
 
 def _crossed(tally: Tally, rows: int, columns: int) -> Any:

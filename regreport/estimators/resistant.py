@@ -12,7 +12,7 @@ from regreport.errors import InputError
 from regreport.estimators.training import Trainer
 
 FOR_SCALE, FOR_EFFICIENCY = 1.54764, 4.685061
-_START_ROWS = 2000
+_START_ROWS, _ROWS_AT_ONCE = 2000, 8192
 
 
 def bisquare_weights(z: Array, tuning: float = FOR_EFFICIENCY) -> Array:
@@ -33,8 +33,9 @@ def m_scale(errors: Array, rank: int, scale: float = 0.0, steps: int = 200) -> f
 
 def _step(q: Array, errors: Array, weights: Array) -> Array:
     """Weighted least squares. A direction that no weighted row informs stays where it is."""
-    weighted = q.T * weights
-    return np.linalg.solve(weighted @ q + 1e-10 * np.eye(q.shape[1]), weighted @ errors)
+    pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(q), _ROWS_AT_ONCE))
+    products = sum((rows := q[each] * np.sqrt(weights[each, None])).T @ rows for each in pieces)
+    return np.linalg.solve(products + 1e-10 * np.eye(q.shape[1]), (weights * errors) @ q)
 
 
 def _descended(q: Array, y: Array, params: Array, steps: int, tolerance: float) -> tuple[float, Array]:
@@ -44,7 +45,7 @@ def _descended(q: Array, y: Array, params: Array, steps: int, tolerance: float) 
         scale = m_scale(errors := y - q @ params, len(params), scale, steps=1)
         if not np.linalg.norm(change) > tolerance * scale:
             break
-    return m_scale(errors, len(params), scale, 200 if tolerance < 1e-3 else 8), params
+    return m_scale(errors, len(params), scale, 200 if steps > 10 else 8), params
 
 
 def _starts(q: Array, y: Array, subsets: int, kept: int, trusted: Array | None) -> list[Array]:
@@ -70,7 +71,12 @@ def mm_fit(q: Array, y: Array, thorough: bool = False, trusted: Array | None = N
     starts = _starts(q[some], y[some], subsets, kept, None if trusted is None else trusted[some])
     tried = sorted((_descended(q[some], y[some], start, 3, 0.1) for start in starts), key=lambda each: each[0])
     steps, tolerance = (500, 1e-6) if thorough else (10, 0.1)
-    best = (_descended(q, y, params, steps, tolerance) for _, params in tried[: 10 if thorough else 1])
+    starts, large = [params for _, params in tried[: 10 if thorough else 1]], thorough and some.step > 1
+    if large:
+        # Only the best goes on to all the rows. The scale is at its least there, so a rough fit gives it exactly.
+        settled = (_descended(q[some], y[some], params, 50, 0.01)[1] for params in starts)
+        starts = [min(settled, key=lambda params: m_scale(y - q @ params, rank, steps=10))]
+    best = (_descended(q, y, params, steps, 0.03 if large else tolerance) for params in starts)
     scale, params = min(best, key=lambda each: each[0])
     for _ in range(steps if scale else 0):
         params = params + (change := _step(q, errors := y - q @ params, bisquare_weights(errors / scale)))

@@ -33,7 +33,8 @@ class Within:
     tables: Sequence[Array]
     explained: Array
     # That of the effects alone.
-    null_deviance: float = np.nan
+    null_deviance: float
+    parts: Sequence[Array]
 
     @property
     def levels(self) -> list[int]:
@@ -78,7 +79,7 @@ def within(design: Design, family: Family, factors: Sequence[Factor], mean: floa
         if family.least_squares
         else _fitted(design.blocks, encoding.only(()), family, factors, centre)[2]
     )
-    return Within(encoding, keys, tables, np.flatnonzero(_is_explained(absorption)), float(alone))
+    return Within(encoding, keys, tables, np.flatnonzero(_is_explained(absorption)), float(alone), absorption.parts)
 
 
 def _is_explained(absorption: Absorption) -> Array:

@@ -21,6 +21,7 @@ from regreport import limits
 from regreport.engine.names import matches, resolve, tidy
 from regreport.errors import InputError
 from regreport.reading.delimited import delimited_chunks
+from regreport.reading.open_document import Range, merged_ranges
 from regreport.reading.raw import Chunk, Heading, Request, check_width
 from regreport.reading.sources import Source
 from regreport.reading.sparse import Cuts, closed_up, percent_cells
@@ -82,7 +83,11 @@ def _sheet_as_csv(source: Source, request: Request) -> tuple[bytes, tuple[Note, 
         chosen = [names.index(resolve(wanted, names, "sheet"))] if wanted else shown
         sheet = _data_sheet((book.get_sheet_by_index(i, load_merged_cells=merges) for i in chosen), request.hint)
         rows = sheet.to_python(skip_empty_area=False) if sheet else []
-        _fill_down(rows, sheet.merged_cell_ranges if sheet and merges else ())
+        if sheet and merges:
+            _fill_down(rows, sheet.merged_cell_ranges)
+        elif sheet:
+            with zipfile.ZipFile(file) as archive:
+                _fill_down(rows, merged_ranges(archive, sheet.name))
         if sheet and suffix in (".xlsx", ".xlsm") and not request.for_first_release:
             with zipfile.ZipFile(file) as archive:
                 percents = percent_cells(archive, sheet.name)
@@ -108,7 +113,7 @@ def _floats(rows: list[list[Any]], j: int) -> list[float]:
     return [row[j] for row in rows if j < len(row) and isinstance(row[j], float)]
 
 
-def _fill_down(rows: list[list[Any]], ranges: Iterable[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+def _fill_down(rows: list[list[Any]], ranges: Iterable[Range]) -> None:
     """A merged cell belongs to every row that it spans, unless it is all that the row has."""
     for (top, left), (bottom, _) in ranges:
         for row in rows[top + 1 : bottom + 1]:

@@ -132,6 +132,8 @@ class Absorbed(Value, frozen=True):
     levels: tuple[str, ...]
     values: tuple[float, ...]
     effects: tuple[float, ...]
+    # Where no row links some levels with the others, each level's part of the panel.
+    parts: tuple[int, ...] = ()
 
 
 class Predictor(Value, frozen=True):
