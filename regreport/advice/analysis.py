@@ -201,5 +201,6 @@ def _needs_splits(frame: ModelFrame) -> bool:
 def _restricted(frame: ModelFrame, trainer: Trainer, terms: tuple[str, ...]) -> Trainer:
     """The same rows with only these terms."""
     encoding, triangle = frame.encoding.only(terms), trainer.triangle
-    r = upper_factor(triangle.r[:, [*frame.encoding.columns(terms, True), -1]])
+    kept = [*frame.encoding.columns(terms, True), -1]
+    r = triangle.r if encoding.width == frame.encoding.width else upper_factor(triangle.r[:, kept])
     return frame.trainer(Design(trainer.design.blocks, encoding), replace(triangle, r=r, centre=encoding.centre))

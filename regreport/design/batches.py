@@ -115,7 +115,9 @@ class Design:
     def for_many_passes(self, rows: int) -> "Design":
         """The same rows, encoded only once if they are few enough to keep."""
         if rows * self.encoding.dense_width > self.blocks.spare_cells:
-            return self
+            # Dealing and picking the rows can cost as much as encoding them.
+            narrow = rows * (len(self.encoding.variables) + 5) <= self.blocks.spare_cells
+            return replace(self, blocks=self.blocks.stored()) if narrow else self
         encoding = self.encoding
         encoded = self._encoded or self.blocks.view(lambda block: _Encoded(tuple(batches(encoding, block))))
         return replace(self, _encoded=encoded.stored())

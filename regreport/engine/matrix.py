@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from regreport.engine.summaries import Additive, Array
+from regreport.engine.summaries import Additive, Array, Tally
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,13 @@ class Matrix:
     def mixed(self, rows: Any) -> "Matrix":
         """The product `rows @ self`, for a sparse matrix of row weights."""
         return Matrix(rows @ self.dense, None if self.sparse is None else rows @ self.sparse, self.positions)
+
+    def by_key(self, keys: Array) -> Tally:
+        """The sums of the rows that share a key."""
+        if self.sparse is None:
+            return Tally(keys, self.full())
+        distinct, groups = np.unique(keys, return_inverse=True)
+        return Tally(distinct, self.mixed(indicators(groups, len(distinct))).full())
 
     def above(self, other: "Matrix") -> "Matrix":
         stacked = replace(self, dense=np.concatenate([self.dense, other.dense]))

@@ -91,6 +91,10 @@ class Triangle:
             else upper_factor(self.r[:, [*columns, -1]])
         )
         kept = np.asarray(columns, int)
+        # A level with no rows has a column and a row of zeros, which go without any rotation.
+        empty = np.flatnonzero(self.lengths[kept[: len(r)]] == 0)
+        if len(empty := empty[~r[empty].any(axis=1)]):
+            r, kept = np.delete(np.delete(r, empty, 0), empty, 1), np.delete(kept, empty)
         while True:
             size = min(len(r), len(kept))
             aliased = np.flatnonzero(np.abs(np.diag(r)[:size]) <= self.negligible[kept[:size]])

@@ -293,12 +293,14 @@ def _cluster_sizes(spec: Specification, blocks: Blocks[Block], encoding: Encodin
     clusters, name = len(sizes), quoted(spec.steering["cluster"])
     if clusters < 2:
         raise InputError(f"--cluster needs at least 2 clusters, and {name} has one.")
-    if (second := spec.steering.get("second_cluster")) and len(distinct_values(blocks, SECOND_CLUSTER)[1]) < 2:
-        raise InputError(f"--cluster needs at least 2 clusters, and {quoted(second)} has one.")
+    if second := spec.steering.get("second_cluster"):
+        if (others := len(distinct_values(blocks, SECOND_CLUSTER)[1])) < 2:
+            raise InputError(f"--cluster needs at least 2 clusters, and {quoted(second)} has one.")
+        clusters = int(np.minimum(sizes, others).sum())
     if clusters * encoding.width > limits.CLUSTER_CELLS:
         raise InputError(
-            f"Clustered errors hold a sum for each cluster and coefficient, and {clusters:,} by {encoding.width:,} "
-            f"is past the limit of {limits.CLUSTER_CELLS:,}."
+            f"Clustered errors hold a sum for each {'pair of clusters' if second else 'cluster'} and coefficient, and "
+            f"{clusters:,} by {encoding.width:,} is past the limit of {limits.CLUSTER_CELLS:,}. See --absorb."
         )
     return sizes
 

@@ -78,9 +78,9 @@ class Penalty:
             solved: Array = right.T @ (shrunk * (left.T @ y)[:, None])
             return solved
         rough, close = None, np.zeros(len(strengths), bool)
-        if x.shape[1] > _FEW_COLUMNS:
-            rough, close = _descended(x, y, strengths, self.l1_ratio, ridge, start)
         products, pulls = x.T @ x, x.T @ y
+        if x.shape[1] > _FEW_COLUMNS:
+            rough, close = _descended(x, y, products, strengths, self.l1_ratio, ridge, start)
         path = [np.zeros(x.shape[1]) if start is None else start]
         for i, strength in enumerate(strengths.tolist()):
             found = path[-1] if rough is None else rough[:, i]
@@ -93,7 +93,7 @@ class Penalty:
 
 
 def _descended(
-    x: Array, y: Array, strengths: Array, lasso: float, ridge: float, start: Array | None
+    x: Array, y: Array, products: Array, strengths: Array, lasso: float, ridge: float, start: Array | None
 ) -> tuple[Array, Array]:
     """Coordinate descent, and where it came close. It copes with many columns, but creeps if they are correlated."""
     from sklearn.exceptions import ConvergenceWarning
@@ -106,7 +106,7 @@ def _descended(
             np.ascontiguousarray(y),
             l1_ratio=lasso / (lasso + ridge),
             alphas=strengths * (lasso + ridge) / len(x),
-            precompute=np.ascontiguousarray(x.T @ x) if tall else False,
+            precompute=np.ascontiguousarray(products) if tall else False,
             Xy=x.T @ y if tall else None,
             coef_init=start,
             check_input=False,

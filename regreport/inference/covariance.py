@@ -13,7 +13,7 @@ from regreport.design.batches import CLUSTER
 from regreport.design.encoding import Encoding
 from regreport.engine.matrix import Cross, Matrix
 from regreport.engine.neighbours import Neighbours, Stretch
-from regreport.engine.summaries import Additive, Array, Examples, Tally
+from regreport.engine.summaries import Additive, Array, Examples
 from regreport.engine.triangle import row_lengths, upper_factor
 from regreport.estimators.fit import Fit
 from regreport.inference.residuals import Rows
@@ -194,7 +194,7 @@ class Clustered(Sandwich):
         return (fit.n - 1) / (fit.n - fit.solution.rank) if fit.family.least_squares or fit.encoding.absorbed else 1
 
     def summarise(self, rows: Rows) -> Any:
-        return Tally(rows.batch.block.columns[CLUSTER], rows.q.scaled(rows.errors).full())
+        return rows.q.scaled(rows.errors).by_key(rows.batch.block.columns[CLUSTER])
 
     def covariance(self, sums: Any, fit: Fit, exact: ExactRows) -> Covariance:
         totals = sums.items()[1].T

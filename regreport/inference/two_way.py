@@ -20,7 +20,7 @@ class TwoWay(Clustered):
 
     def summarise(self, rows: Rows) -> Tally:
         columns = rows.batch.block.columns
-        return Tally(columns[CLUSTER] + 1j * columns[SECOND_CLUSTER], rows.q.scaled(rows.errors).full())
+        return rows.q.scaled(rows.errors).by_key(columns[CLUSTER] + 1j * columns[SECOND_CLUSTER])
 
     def covariance(self, sums: Tally, fit: Fit, exact: ExactRows) -> Covariance:
         keys, both = sums.items()

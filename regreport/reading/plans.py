@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -117,7 +117,11 @@ def _quotable(survey: Survey, context: Context) -> list[str]:
 
 
 def _units(survey: Survey, context: Context) -> Units:
-    worded = (text for text in _spellings(survey) if (form := numbers.number_form(text)) and not form.is_plain)
+    worded = (
+        text
+        for text in filterfalse(str.isdecimal, _spellings(survey))
+        if (form := numbers.number_form(text)) and not form.is_plain
+    )
     varied = bool(survey.number_shapes) and (not _spellings(survey) or len(list(islice(worded, 4))) == 4)
     return find_units(
         survey.number_shapes, varied, context.saved.unit if context.saved else None, context.fewest_quoted
@@ -179,12 +183,12 @@ def _numbered_levels_plan(name: str, survey: Survey, context: Context) -> Plan:
     mark, from_cells = number.info.decimal or ".", context.format == "workbook"
 
     def level(cell: str) -> str:
-        if context.saved or number.info.problem or re.match(r"\s*0\d", cell):
+        if context.saved or number.info.problem or _is_digits(cell) or re.match(r"\s*0\d", cell):
             return cell
         # A sheet's numbers are given a fourth decimal on their way here.
         return re.sub(r"(?<=\.\d{3})0$", "" if from_cells else "0", numbers.plain_text(cell, mark))
 
-    texts = {cell: level(cell) for cell in spellings if numbers.number_form(cell)}
+    texts = {cell: level(cell) for cell in spellings if _is_digits(cell) or numbers.number_form(cell)}
     counts: Counter[str] = Counter()
     for cell, text in texts.items():
         counts[text] += spellings[cell]
@@ -197,6 +201,10 @@ def _numbered_levels_plan(name: str, survey: Survey, context: Context) -> Plan:
     )
     info = replace(plan.info, decimal=mark, by_value=from_cells)
     return Plan(info, {cell: plan.codes.get(text, -1) for cell, text in texts.items()})
+
+
+def _is_digits(cell: str) -> bool:
+    return cell.isascii() and cell.isdecimal()
 
 
 def _number_plan(name: str, survey: Survey, context: Context) -> Plan:
