@@ -8,8 +8,9 @@ import tomllib
 from typing import get_args
 
 import msgspec
+import pandas as pd
 import pytest
-from support import ROOT, cli, process
+from support import ROOT, cli, process, saved
 
 from regreport.estimators import MethodName
 from regreport.families import FamilyName
@@ -43,11 +44,35 @@ def test_the_python_examples_run(checkout, page):
     assert (checkout / "report.html").exists()
 
 
+def test_the_tutorial_runs_and_shows_what_it_quotes(checkout):
+    (checkout / "cars.csv").write_text(examples("tutorial.md", "csv")[0])
+    runs = [cli(*shlex.split(command.replace("\\\n", ""))[1:]) for command in examples("tutorial.md", "sh")]
+    shown = " ".join("".join(run.out + run.err for run in runs).split())
+    assert [run.code for run in runs] == [0, 0, 0] and "--exclude-rows 82,223,962" in shown
+    assert [q for q in "".join(examples("tutorial.md", "text")).splitlines() if " ".join(q.split()) not in shown] == []
+    priced = (checkout / "priced.csv").read_text().splitlines()[1].split(",")[-4:-1]
+    assert all(f"{round(float(figure), -2):,.0f}" in PAGES["tutorial.md"] for figure in priced)
+
+
+@pytest.mark.parametrize("options", re.findall("`(-f .*)`", PAGES["translations.md"]))
+def test_each_translation_runs(tmp_path, options):
+    panel = pd.read_csv(ROOT / "tests/reference/panel.csv")[:200]
+    done = cli("fit", saved(panel.assign(event=panel.y > panel.y.median()), tmp_path), *shlex.split(options), "-q")
+    assert done.code == 0, done.err
+
+
+def test_the_common_options_are_on_the_first_screen_of_help():
+    screen = "\n".join(cli("fit", "--help").out.splitlines()[:24])
+    assert all(word in screen for word in ("Example:", "--target", "--predictors", "--formula", "--output"))
+
+
 def test_ci_runs_the_readmes_test_command():
     assert examples("README.md", "bash")[0].splitlines()[1] in (ROOT / ".ci/run").read_text()
 
 
-@pytest.mark.parametrize("command", ["fit", "inspect", "compare", "predict", "batch", "diff", "demo"])
+@pytest.mark.parametrize(
+    "command", ["fit", "inspect", "compare", "predict", "batch", "diff", "describe", "table", "demo"]
+)
 def test_every_option_is_in_the_manual(command):
     text = cli(command, "--help").out
     manual = "".join(PAGES.values())

@@ -22,7 +22,7 @@ def holds(found, saved):
     return found == saved
 
 
-@pytest.mark.parametrize("path", [SAVED / "report-1.json", *MODELS], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [SAVED / "report-1.json", *MODELS], ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_saved_report_opens_whole_and_can_be_shown(tmp_path, path):
     report = regreport.load(path)
     report.save(tmp_path / "again.json", tmp_path / "page.md")
@@ -30,9 +30,9 @@ def test_a_saved_report_opens_whole_and_can_be_shown(tmp_path, path):
     assert report.verdict.headline in " ".join(str(report).split())
 
 
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 @pytest.mark.parametrize("interval", ["prediction", "mean"])
 def test_a_saved_model_predicts_what_it_did(path, interval):
-    found = regreport.load(path).predict(NEW_ROWS, interval).drop(columns=["note", "residual"])
+    found = regreport.load(path).predict(NEW_ROWS, interval).drop(columns=["note", "residual"], errors="ignore")
     given = pd.read_csv(path.with_name("predictions.csv")).query("model == @path.stem and interval == @interval")
     pd.testing.assert_frame_equal(found, given[found.columns].reset_index(drop=True), check_dtype=False, rtol=1e-12)
