@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Protocol, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Protocol, Self, TypeAlias, TypeVar, cast, get_args
 
 import msgspec
 import numpy as np
@@ -29,6 +29,7 @@ from regreport.options import (
     NOT_COMPARED,
     NOT_DESCRIBED,
     NOT_INSPECTED,
+    NOT_PREDICTED,
     Options,
     all_options,
     check_fit,
@@ -43,6 +44,7 @@ from regreport.render import formats
 from regreport.results import others, tables
 from regreport.results import report as plain
 from regreport.results.base import Value
+from regreport.wording import listed
 
 P = ParamSpec("P")
 
@@ -60,6 +62,8 @@ TableName = Literal[
     "coefficients", "effects", "importance", "means", "contrasts", "terms", "checks", "influence", "columns", "metrics",
     "notes", "requirements",
 ]  # fmt: skip
+DiffTable = Literal["coefficients", "fit", "inputs", "checks"]
+MonitoringTable = Literal["inputs", "requirements"]
 
 _FRAME = "width:100%;height:720px;border:0"
 S = TypeVar("S", bound="_Shown")
@@ -128,7 +132,7 @@ class Report(_Shown, plain.Report, frozen=True, dict=True):
 
     def table(self, name: TableName = "coefficients") -> pd.DataFrame:
         """Part of the report as a data frame, indexed by its first field."""
-        if name == "metrics":
+        if _one_of(name, TableName) == "metrics":
             parts = {part: getattr(self.validation, part) for part in ("train", "validation", "test", "baseline")}
             fields = ("n", *self.validation.train.names)
             return pd.DataFrame(
@@ -214,8 +218,8 @@ class Diff(_Shown, others.Diff, frozen=True, dict=True):
 
     _command = "diff"
 
-    def table(self, name: Literal["coefficients", "fit", "inputs", "checks"] = "coefficients") -> pd.DataFrame:
-        return _frame(getattr(self, name))
+    def table(self, name: DiffTable = "coefficients") -> pd.DataFrame:
+        return _frame(getattr(self, _one_of(name, DiffTable)))
 
     @property
     def passed(self) -> bool:
@@ -227,8 +231,8 @@ class Monitoring(_Shown, others.Monitoring, frozen=True, dict=True):
 
     _command = "predict"
 
-    def table(self, name: Literal["inputs", "requirements"] = "inputs") -> pd.DataFrame:
-        return _frame(getattr(self, name))
+    def table(self, name: MonitoringTable = "inputs") -> pd.DataFrame:
+        return _frame(getattr(self, _one_of(name, MonitoringTable)))
 
 
 class ModelTable(_Shown, tables.ModelTable, frozen=True, dict=True):
@@ -265,8 +269,14 @@ def _with_suspects(report: Report, index: pd.Index | None) -> Report:
     return report
 
 
+def _one_of(name: str, names: Any) -> str:
+    if name not in get_args(names):
+        raise InputError(f"There is no table {name!r}. There are {listed(get_args(names), 20)}.")
+    return name
+
+
 def _predict_options(given: dict[str, Any]) -> Options:
-    return _parsed(given, "predict", [name for name, option in all_options().items() if not option.predicts])
+    return _parsed(given, "predict", NOT_PREDICTED)
 
 
 def _parsed(given: dict[str, Any], command: str, unused: Collection[str]) -> Options:

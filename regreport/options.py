@@ -127,18 +127,21 @@ def all_options() -> dict[str, Option]:
     return {name: Option(name, get_args(h)[0], getattr(defaults, name), get_args(h)[1]) for name, h in hints.items()}
 
 
-NOT_COMPARED: tuple[str, ...] = (
+NOT_COMPARED = (
     "method",
     "absorb",
     "endogenous",
     "instruments",
     "se",
+    "test",
+    "crude",
+    "impute",
     "means",
     "label",
     "require",
     "by",
 )
-NOT_COMPARED += ("test", "crude", "impute")
+NOT_PREDICTED = tuple(name for name, option in all_options().items() if not option.predicts)
 NOT_DESCRIBED = tuple(
     name
     for name, option in all_options().items()

@@ -96,8 +96,8 @@ def level(alpha: float) -> str:
     return f"{exact(100 * (1 - alpha), 8)}%"
 
 
-def count(n: int, noun: str, plural: str | None = None) -> str:
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def listed(items: Iterable[str], most: int = 6, total: int | None = None, last: str = "and") -> str:

@@ -245,3 +245,9 @@ def test_a_saved_job_file_of_format_1_runs(tmp_path):
         shutil.copy(path, tmp_path)
     assert process("batch", "jobs-1.toml", cwd=tmp_path).code == 0
     assert regreport.load(tmp_path / "reports/lasso.json").data.rows_used == len(pd.read_csv(COROLLA)) - 2
+
+
+def test_a_slope_that_falls_is_drift_whatever_its_name():
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    old, new = (regreport.fit(pd.DataFrame({"Held-out share": x, "y": b * x + noise}), target="y") for b in (2, 1))
+    assert regreport.diff(old, new).coefficients[1].drifted

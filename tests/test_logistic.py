@@ -154,3 +154,9 @@ def test_a_large_completely_separated_fit_converges_and_names_the_cause():
     report = regreport.fit(frame.assign(y=frame.a + frame.b > 0.2), target="y")
     summary = next(check.summary for check in report.checks if check.id == "separation")
     assert report.fit.converged and ("a and b together" in summary or "b and a together" in summary)
+
+
+def test_firths_estimate_for_a_rare_level_of_a_rare_event_adds_a_half_to_each_cell():
+    rows = np.arange(20_000)
+    report = regreport.fit(pd.DataFrame({"d": 1 * (rows < 6), "y": 1 * (rows < 66)}), formula="y ~ d")
+    assert report.fit.converged and report.coefficients[1].estimate == approx(np.log(6.5 / 0.5 / (60.5 / 19_934.5)))

@@ -228,3 +228,19 @@ def test_levels_that_no_rows_link_get_no_prediction():
     report = regreport.fit(frame, formula="y ~ x", absorb="worker,firm")
     found = report.predict(pd.DataFrame({"worker": [0, 0, 39], "firm": [2, 3, 3], "x": 0.5}))
     assert found.prediction.isna().tolist() == [False, True, False] and "link" in found.note[1]
+
+
+def test_cluster_can_be_repeated():
+    done = cli(
+        "fit",
+        ROOT / "tests/reference/panel.csv",
+        "-f",
+        "y ~ x",
+        "--cluster",
+        "id",
+        "--cluster",
+        "year",
+        "--format",
+        "json",
+    )
+    assert done.json["model"]["cluster"] == "id,year"

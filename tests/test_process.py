@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from support import COMMAND, cli, process, rents, saved
@@ -131,3 +133,21 @@ def test_batch_workers_end_with_a_killed_parent(folder):
         for worker in filter(alive, workers):
             worker.kill()
     assert not list(folder.glob("regreport-*"))
+
+
+def test_a_broken_rule_fails_predict_though_the_reader_has_left(tmp_path):
+    frame, model = pd.DataFrame({"x": np.arange(30_000) % 97, "y": np.arange(30_000) % 89}), tmp_path / "model.json"
+    regreport.fit(frame[:500], formula="y ~ x").save(model)
+    command = [
+        sys.executable,
+        "-m",
+        "regreport",
+        "predict",
+        model,
+        saved(frame, tmp_path),
+        "--require",
+        "test.rmse < 1",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as running:
+        running.stdout.close()
+    assert running.returncode == 1

@@ -84,3 +84,12 @@ def test_an_absolute_loss_fit_reaches_the_optimum_of_the_whole_programme(method,
     least = -linprog(-frame.y, A_eq=x.T, b_eq=np.zeros(x.shape[1]), bounds=np.column_stack([-weights, weights])).fun
     report = regreport.fit(frame, formula="y ~ a + b + g", method=method, cv=2)
     assert weights @ np.abs(frame.y - x @ np.array(estimates(report))) == approx(least, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_absolute_loss_fit_takes_very_uneven_weights(seed):
+    frame = table(200, 2, seed).assign(w=np.random.default_rng(seed).lognormal(0, 2.5, 200))
+    x = dummies(frame, ["a"]).to_numpy()
+    least = -linprog(-frame.y, A_eq=x.T, b_eq=[0, 0], bounds=np.column_stack([-frame.w, frame.w])).fun
+    report = regreport.fit(frame, formula="y ~ a", method="mae", weights="w")
+    assert frame.w @ np.abs(frame.y - x @ np.array(estimates(report))) == approx(least, rel=1e-9)

@@ -88,10 +88,9 @@ def advise(analysis: Analysis, table: Table) -> Advice:
         or advice.sensitivity
     ):
         return advice
+    names = tested.fit.encoding.names
     splits = {
-        tested.fit.encoding.names[
-            each.column
-        ]: f"{number(each.within)} within each {unit}, and {number(each.between)} between them"
+        names[each.column]: f"{number(each.within)} within each {unit}, and {number(each.between)} between them"
         for each in within_and_between(frame, tested.fit)
     }
     if not splits:
@@ -205,7 +204,10 @@ def _robust_remedy(analysis: Analysis, options: Options) -> dict[str, list[Remed
     if options.method != DEFAULT_METHOD or options.se != "auto" or options.family != analysis.frame.spec.options.family:
         return {}
     text = "The errors have long tails, which are no mistakes. A robust fit gives the far rows less weight."
-    command, metric = _command(analysis, options.but(method=RESISTANT_METHOD)), analysis.validation.train.main
+    command, metric = (
+        _command(analysis, options.but(method=RESISTANT_METHOD, crude=False, test=())),
+        analysis.validation.train.main,
+    )
     return {"normality": [Remedy("a robust fit", "pass", metric, None, None, True, False, text, command)]}
 
 

@@ -37,6 +37,8 @@ class Evidence:
     # The standard errors in force unless they are classical, and why, if they were not asked for.
     sandwich: Sandwich | None
     se_reason: str | None
+    # What allows for uneven variance alone: HC3, wherever that applies.
+    usual: Sandwich
     exact: ExactRows
     standouts: Block
     errors: LeftOutSums
@@ -77,7 +79,7 @@ class Evidence:
 
     @cached_property
     def hc3(self) -> Covariance:
-        return covariance(self.fit, usual := usual_robust(self.fit), self.sums[usual.kind], self.exact)
+        return covariance(self.fit, self.usual, self.sums[self.usual.kind], self.exact)
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -142,14 +144,16 @@ def gather_evidence(
     """
     announce("Checking")
     sandwich, reason = (own, None) if own else sandwich_for(frame, fit)
+    usual = own or usual_robust(fit)
     checks = [check.prepared(fit) for check in map(check_named, frame.checks) if judged or check.chooses_errors]
     summarisers: dict[str, Callable[[Rows], Any]] = {check.id: check.summarise for check in checks}
-    summarisers |= {each.kind: each.summarise for each in (usual_robust(fit), sandwich) if each}
+    summarisers |= {each.kind: each.summarise for each in (usual, sandwich) if each}
     summarisers |= {"exact": ExactRows.of, "standouts": Standouts.of, "errors": LeftOut.of(frame, fit).summarise}
     sums = over_rows(fit, summarisers)
     evidence = Evidence(
         sandwich=sandwich,
         se_reason=reason,
+        usual=usual,
         frame=frame,
         fit=fit,
         sample=frame.sample.where(~np.isin(frame.sample.rows, without)),
@@ -162,7 +166,7 @@ def gather_evidence(
         return evidence
     reasons = (check.robust_errors(sums[check.id], evidence) for check in checks if not why_no_residuals(evidence))
     if reason := next(filter(None, reasons), None):
-        return replace(evidence, sandwich=usual_robust(fit), se_reason=reason)
+        return replace(evidence, sandwich=usual, se_reason=reason)
     return replace(evidence, se_reason="nothing in the errors calls for robust ones")
 
 

@@ -25,7 +25,7 @@ from regreport.files import check_outputs, load_report, same_file, write_files
 from regreport.reading.sources import find_files, opened_sources
 from regreport.render import formats
 from regreport.render.document import Link
-from regreport.render.junit import drift_requirement, to_junit
+from regreport.render.junit import to_junit
 from regreport.results.base import FORMAT_VERSION, Verdict
 from regreport.results.codec import to_json
 from regreport.results.others import Batch, Job
@@ -127,7 +127,7 @@ def _reported(job: JobSpec, folder: Path) -> Job:
     if baseline and isinstance(result, Report):
         changes = diff(baseline, result, job.options.alpha, gate=True)
         files[drift_page] = formats.html(changes, [*links, Link("The report", page)])
-        result = msgspec.structs.replace(result, requirements=(*result.requirements, drift_requirement(changes)))
+        result = msgspec.structs.replace(result, requirements=(*result.requirements, changes.requirement))
         links.append(Link("What changed", drift_page))
     files[page] = formats.html(result, links)
     write_files({folder / name: content for name, content in files.items()})

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Literal
 
 from regreport.cli.output import Delivery, deliver, progress_shown, tell
+from regreport.cli.streams import ReaderLeft
 from regreport.files import check_outputs, load_report, made_folder, whole_file
 from regreport.options import Options
 from regreport.reading.sources import Source, find_files, opened_sources
@@ -117,9 +118,16 @@ def predict(
 
     with ExitStack() as stack:
         streams = [stack.enter_context(whole_file(path)) for path in tables] if delivery.files else [sys.stdout.buffer]
+
+        def emit(rows: bytes) -> None:
+            # Rules are judged on every row, whether or not anyone reads on.
+            with suppress(*[ReaderLeft] * bool(options.require)):
+                for stream in streams:
+                    stream.write(rows)
+
         with _working_on(paths, delivery.quiet or not delivery.files) as sources:
             shape = csv_block if streams else None
-            result = command.predict(report, sources, options, interval, shape, lambda b: [s.write(b) for s in streams])
+            result = command.predict(report, sources, options, interval, shape, emit)
         # Standard output may hold the rows, so the account of them goes beside the errors.
         if not delivery.quiet:
             tell(monitoring_items(result), sys.stderr)

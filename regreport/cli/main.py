@@ -19,7 +19,7 @@ from regreport.options import (
     NOT_COMPARED,
     NOT_DESCRIBED,
     NOT_INSPECTED,
-    all_options,
+    NOT_PREDICTED,
     check_fit,
     check_target,
     parse_methods,
@@ -41,6 +41,14 @@ Data = Annotated[
     typer.Argument(metavar="DATA", help="CSV, Excel, Parquet, Stata, SPSS or SAS files, or - for standard input."),
 ]
 Outputs = Annotated[
+    list[Path] | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write .html, .json or .md. Repeatable."),
+]
+PaperOutputs = Annotated[
+    list[Path] | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write .html, .json, .md, .docx, .xlsx or .tex. Repeatable."),
+]
+FitOutputs = Annotated[
     list[Path] | None,
     typer.Option(
         "--output", "-o", metavar="FILE", help="Write .html, .json, .md, .docx, .xlsx, .tex, .xml or .csv. Repeatable."
@@ -72,7 +80,7 @@ def regreport(
 @with_options(*_ANALYSIS, "CI")
 def fit(
     data: Data,
-    output: Outputs = None,
+    output: FitOutputs = None,
     format: Shown = "text",
     plots: Plots = None,
     full: Full = False,
@@ -125,7 +133,7 @@ def compare(
 
 
 @app.command(cls=GroupedHelp, epilog="Example: regreport predict report.json new_cars.csv -o priced.csv")
-@with_options("Reading", "Output", "CI", but=[name for name, option in all_options().items() if not option.predicts])
+@with_options("Reading", "Output", "CI", but=NOT_PREDICTED)
 def predict(
     report: Annotated[Path, typer.Argument(metavar="REPORT.json", help="A report saved by fit.")],
     data: Data,
@@ -153,7 +161,9 @@ def predict(
 
 @app.command(cls=GroupedHelp, epilog="Example: regreport describe trial.csv --by arm -o table1.docx")
 @with_options(*_ANALYSIS, "CI", but=NOT_DESCRIBED)
-def describe(data: Data, output: Outputs = None, format: Shown = "text", quiet: Quiet = False, **given: Any) -> None:
+def describe(
+    data: Data, output: PaperOutputs = None, format: Shown = "text", quiet: Quiet = False, **given: Any
+) -> None:
     """Make Table 1: each column's distribution, overall and by group."""
     options = parse_options(given)
     from regreport.cli import commands
@@ -170,7 +180,7 @@ def table(
     stars: Annotated[bool, typer.Option("--stars", help="Mark p below 0.05, 0.01 and 0.001.")] = False,
     names: Annotated[list[str] | None, typer.Option(metavar="A,B", help="The columns' headings.")] = None,
     digits: Annotated[int, typer.Option(metavar="N", help="Significant digits.")] = 3,
-    output: Outputs = None,
+    output: PaperOutputs = None,
     format: Shown = "text",
     quiet: Quiet = False,
     **given: Any,
@@ -205,7 +215,10 @@ def diff(
         bool, typer.Option("--fail-on-drift", help="Exit 1 for change beyond sampling noise.")
     ] = False,
     alpha: Annotated[float, typer.Option(metavar="P", help="The chance of a false alarm.")] = 0.05,
-    output: Outputs = None,
+    output: Annotated[
+        list[Path] | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write .html, .json, .md or .xml. Repeatable."),
+    ] = None,
     format: Shown = "text",
     quiet: Quiet = False,
 ) -> None:
@@ -217,7 +230,7 @@ def diff(
 
 
 @app.command(epilog="Example: regreport demo -o corolla.html")
-def demo(output: Outputs = None, format: Shown = "text", full: Full = False, quiet: Quiet = False) -> None:
+def demo(output: FitOutputs = None, format: Shown = "text", full: Full = False, quiet: Quiet = False) -> None:
     """Report on used Toyota Corollas, and write corolla-report.html."""
     from regreport.cli import commands
 

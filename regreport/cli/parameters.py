@@ -55,8 +55,9 @@ def _parameter(option: Option) -> inspect.Parameter:
     details = typer.Option(
         *names, help=about.text, metavar=about.metavar, rich_help_panel=about.group, show_default=bool(option.default)
     )
-    kind: Any = list[str] | None if option.repeatable else option.type
-    default = None if option.repeatable else option.default
+    several = option.repeatable or about.metavar == "A,B"
+    kind: Any = list[str] | None if several else option.type
+    default = None if several else option.default
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, details]
     )

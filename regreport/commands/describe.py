@@ -32,10 +32,13 @@ def describe(sources: Sequence[Source], options: Options) -> Description:
         table = table.where(lambda block: ~np.isin(block.rows, excluded)) if len(excluded) else table
         header, notes = table.header, list(table.notes)
         by, groups, sizes = header.resolve(options.by) if options.by else None, np.zeros(table.rows, int), {}
+        unknown = False
         if by:
             table, key = table.levels_of(by)
             codes, groups = np.unique(_values(table, key), return_inverse=True)
-            names = [table.columns[key].levels[code] if code >= 0 else "(missing)" for code in codes.tolist()]
+            levels, unknown = table.columns[key].levels, bool(codes[0] < 0)
+            gap = "(empty)" if "(missing)" in levels else "(missing)"
+            names = [levels[code] if code >= 0 else gap for code in codes.tolist()]
             if len(sizes := dict(zip(names, np.bincount(groups).tolist(), strict=True))) > _MOST_GROUPS:
                 raise InputError(f"--by {by} makes {len(sizes):,} groups, and a table can have {_MOST_GROUPS}.")
         asked, dropped = header.resolve_all(options.predictors), {by, *header.resolve_all(options.drop)}
@@ -53,9 +56,7 @@ def describe(sources: Sequence[Source], options: Options) -> Description:
                 why = "it holds dates" if info.kind == "date" else unusable.text if unusable else "it has many levels"
                 notes.append(Note("info", f"Left out {name}: {why}."))
                 continue
-            columns.append(
-                _described(table, name, groups, len(sizes), "(missing)" in sizes, *given.get(name, (None, None)))
-            )
+            columns.append(_described(table, name, groups, len(sizes), unknown, *given.get(name, (None, None))))
             notes += column_notes([info])
         result = Description(
             format_version=FORMAT_VERSION,

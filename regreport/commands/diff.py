@@ -28,6 +28,8 @@ class _Estimate:
     value: float | None
     error: float | None = None
     df: float = np.inf
+    # It measures held-out errors, whose fall is no reason for alarm.
+    is_loss: bool = False
 
 
 def diff(old: Report, new: Report, alpha: float = 0.05, gate: bool = False) -> Diff:
@@ -38,9 +40,8 @@ def diff(old: Report, new: Report, alpha: float = 0.05, gate: bool = False) -> D
     family = sum(a.error is not None and b.error is not None for a, b in (*pairs.values(), *overall.values()))
     if gate and not family:
         raise InputError("These reports have no figure with a standard error, so drift cannot be told from noise.")
-    coefficients, fit = (
-        [_shift(name, *pair, family, alpha) for name, pair in each.items()] for each in (pairs, overall)
-    )
+    coefficients = [_shift(name, *pair, family, alpha) for name, pair in pairs.items()]
+    fit = [_shift(name, *pair, family, alpha) for name, pair in overall.items()]
     statuses = [{check.title: check.status for check in report.checks} for report in (old, new)]
     checks = tuple(
         StatusChange(title, statuses[0].get(title), statuses[1].get(title)) for title in statuses[0] | statuses[1]
@@ -65,10 +66,6 @@ def diff(old: Report, new: Report, alpha: float = 0.05, gate: bool = False) -> D
     return as_read_back(result)
 
 
-def _references(report: Report) -> dict[str, str]:
-    return {variable.name: variable.levels[0] for variable in report.model.predictor.variables if variable.levels}
-
-
 def _check_comparable(old: Report, new: Report) -> None:
     a, b = old.model, new.model
     for what, first, second in (
@@ -83,8 +80,8 @@ def _check_comparable(old: Report, new: Report) -> None:
             raise InputError(
                 f"The reports cannot be compared: their {what} differ ({quoted(str(first))} and {quoted(str(second))})."
             )
-    for name, level in _references(old).items():
-        if (other := _references(new).get(name, level)) != level:
+    for name, level in a.predictor.references.items():
+        if (other := b.predictor.references.get(name, level)) != level:
             raise InputError(
                 f"The reports cannot be compared: the reference level of {name} is {quoted(level)} in one and "
                 f'{quoted(other)} in the other. Fit both with the same --reference "{name}=LEVEL".'
@@ -201,8 +198,8 @@ def _held_out(report: Report, metric: str, untested: bool) -> _Estimate:
     if not held or value is None or model.se == "hac" or model.cluster or model.weights or rows < 10:
         return _Estimate(value)
     if metric == "mae" and held.mse is not None and held.main == "rmse":
-        return _Estimate(value, np.sqrt(max(held.mse - value**2, 0) / rows) or None, rows - 1)
-    return _Estimate(value, validation.loss_std_error if untested and metric == held.main else None, rows - 1)
+        return _Estimate(value, np.sqrt(max(held.mse - value**2, 0) / rows) or None, rows - 1, True)
+    return _Estimate(value, validation.loss_std_error if untested and metric == held.main else None, rows - 1, True)
 
 
 def _shift(name: str, old: _Estimate, new: _Estimate, family: int, alpha: float) -> Shift:
@@ -213,8 +210,7 @@ def _shift(name: str, old: _Estimate, new: _Estimate, family: int, alpha: float)
     error = np.hypot(old.error, new.error) or 1e-9 * max(abs(old.value), abs(new.value), 1e-6)
     statistic = (new.value - old.value) / error
     p_value = min(1.0, 2 * special.stdtr(min(old.df, new.df), -abs(statistic)) * family)
-    # Smaller errors are no reason for alarm.
-    drifted = p_value < alpha and (not name.startswith(HELD_OUT) or statistic > 0)
+    drifted = p_value < alpha and (not new.is_loss or statistic > 0)
     return msgspec.structs.replace(shift, statistic=statistic, p_value=p_value, drifted=bool(drifted))
 
 
@@ -244,7 +240,8 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
         yield Note("warning", f"One report used {old.model.method} and the other {new.model.method}.")
     if not (old.distributions and new.distributions):
         yield Note(
-            "info", "A report from regreport 0.1 does not say how its inputs were spread. Fit it again to compare them."
+            "info",
+            "A report of format version 1 does not say how its inputs were spread. Fit it again to compare them.",
         )
     if old.data.sha256 == new.data.sha256:
         yield Note("info", "Both reports were made from the same data.")
@@ -256,7 +253,7 @@ def _notes(old: Report, new: Report, family: int, alpha: float) -> Iterator[Note
     if family:
         yield Note(
             "info",
-            f"{count(family, 'figure')} were tested, with a {exact(100 * alpha, 8)}% chance in all of a false alarm.",
+            f"The tests cover {count(family, 'figure')}, with a {exact(100 * alpha, 8)}% chance of any false alarm.",
         )
         text = (
             "The tests assume independent samples. If the new data are the old with rows appended, they are too "

@@ -8,10 +8,10 @@ from typing import Any, TypeVar, get_args
 
 import msgspec
 
-from regreport.design.formula import INTERCEPT
 from regreport.errors import InputError, did_you_mean
 from regreport.families import FamilyName, family_named
 from regreport.results.base import Requirement
+from regreport.results.model import INTERCEPT
 from regreport.results.others import Groups, Monitoring
 from regreport.results.report import METRIC_LABELS, Coefficient, FitStatistics, Report, Term
 from regreport.wording import listed, quoted, visible
@@ -178,7 +178,7 @@ def _actuals(rule: Rule, report: Report, peers: Sequence[Report]) -> Iterator[tu
     names = {item.name for peer in peers for item in (peer.coefficients if kind == "coef" else peer.terms)}
     dropped = {c.name for peer in peers for c in peer.data.columns if c.role in ("unused", "excluded")}
     dropped |= {name for peer in peers for name in peer.model.omitted}
-    if name in {f"{v.name}[{v.levels[0]}]" for v in report.model.predictor.variables if v.levels} - names:
+    if name in {f"{column}[{level}]" for column, level in report.model.predictor.references.items()} - names:
         raise InputError(f"In the rule {quoted(rule.text)}, {name} is the reference level, which has no coefficient.")
     if name != "*" and name not in dropped and name.rpartition("[")[0] not in dropped:
         _known(name, sorted(names), "coefficient" if kind == "coef" else "term", rule.text)

@@ -13,8 +13,8 @@ from regreport.design.specification import specify
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block, Table
 from regreport.errors import InputError
+from regreport.explain.paragraphs import reference_levels
 from regreport.explain.plots import across_groups
-from regreport.families import family_named
 from regreport.families.targets import with_family
 from regreport.options import Options, command_line
 from regreport.progress import tracked
@@ -51,7 +51,7 @@ def fit_groups(table: Table, options: Options) -> Groups:
     shared = _shared_coefficients(groups)
     differing = _differing(shared, options.alpha)
     plotted = [*differing, *(name for name in shared if name not in differing)][:_MOST_PLOTS]
-    notes = [Note("warning", f"{count(info.missing, 'row')} with no {by} are in no group.")] if info.missing else []
+    notes = [Note("warning", f"No group holds the {count(info.missing, 'row')} with no {by}.")] if info.missing else []
     if lone := len(info.levels) - len(groups):
         notes.append(Note("info", f"--no-row-data leaves out {count(lone, 'group')} of one row."))
     result = Groups(
@@ -81,11 +81,8 @@ def _references(groups: Sequence[Group]) -> dict[str, dict[str, str]]:
     """For each category, each group's reference level."""
     found: dict[str, dict[str, str]] = {}
     for group in groups:
-        for variable in group.report.model.predictor.variables if group.report else ():
-            if variable.levels:
-                found.setdefault(variable.name, {})[group.name] = variable.levels[0]
-        if group.report and (model := group.report.model).classes and not family_named(model.family).ordered:
-            found.setdefault(model.target, {})[group.name] = model.classes[0]
+        for name, level in reference_levels(group.report).items() if group.report else ():
+            found.setdefault(name, {})[group.name] = level
     return found
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from regreport.commands.gates import MONITORED, parse_rules
 from regreport.errors import InputError, did_you_mean
 from regreport.files import home_expanded
-from regreport.options import Options, all_options, check_fit, parse_options
+from regreport.options import NOT_PREDICTED, Options, check_fit, parse_options
 from regreport.wording import listed, quoted, visible
 
 _OWN_KEYS = ("name", "data", "baseline", "model")
@@ -67,7 +67,7 @@ def _with_defaults(table: dict[str, Any], defaults: dict[str, Any]) -> dict[str,
     """A job that scores a saved model passes over the defaults that only a fit can use."""
     if "model" not in defaults | table:
         return defaults | table
-    unusable = {name.rstrip("_") for name, option in all_options().items() if not option.predicts}
+    unusable = {name.rstrip("_") for name in NOT_PREDICTED}
     if own := sorted(unusable & table.keys()):
         raise InputError(f"It scores a saved model, so it cannot take {listed(own, last='or')}.")
     return {key: value for key, value in defaults.items() if key not in (*unusable, "baseline")} | table

@@ -212,7 +212,7 @@ def prepare(report: Report, table: Table, mean_interval: bool) -> tuple[Table, S
         model.exposure,
         report.fit.theta or np.inf,
     )
-    dispersion = report.fit.dispersion if report.fit.sigma is None else report.fit.sigma**2
+    dispersion = report.fit.scale
     encoding = saved_encoding(model, lookups)
     if family.parameters(encoding).size != len(predictor.weights):
         raise _damaged()

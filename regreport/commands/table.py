@@ -13,7 +13,7 @@ from regreport.design.specification import by_column
 from regreport.engine.names import Header
 from regreport.errors import InputError
 from regreport.estimators import DEFAULT_METHOD
-from regreport.explain.paragraphs import references
+from regreport.explain.paragraphs import reference_levels
 from regreport.inference.tests import denominator_df, joint_test
 from regreport.options import Options
 from regreport.results.base import FORMAT_VERSION, Note
@@ -81,7 +81,7 @@ def _column(name: str, report: Report) -> ModelColumn:
         alpha=model.alpha,
         absorbed=tuple(model.absorbed),
         weights=model.weights and f"{model.weights} ({model.weight_kind or 'precision'})",
-        references=references(report),
+        references=reference_levels(report),
         coefficients=report.coefficients,
         fit=report.fit,
         first_stage_f=next((c.tests["first_stage"].statistic for c in report.checks if "first_stage" in c.tests), None),
@@ -106,7 +106,7 @@ def _footnotes(report: Report) -> Iterator[str]:
 def _same_rows(a: Report, b: Report) -> bool:
     if a.data.rows_hash and b.data.rows_hash:
         return a.data.rows_hash == b.data.rows_hash
-    # A report from 0.1 has only the file's hash and the target's spread to go by.
+    # Format version 1 has only the file's hash and the target's spread to go by.
     spreads = [report.fit.sst or report.fit.null_deviance or np.nan for report in (a, b)]
     return (a.data.sha256, a.fit.n) == (b.data.sha256, b.fit.n) and bool(np.isclose(spreads[0], spreads[1], rtol=1e-9))
 
@@ -150,7 +150,7 @@ def _nested(small: Report, large: Report, name: str, against: str) -> Nested | N
     if large.model.se == "classical" and not (
         large.imputation or large.model.endogenous or "separation" in {c.id for c in large.checks if c.status == "fail"}
     ):
-        if large.model.predictor.df and b.df_resid and (dispersion := b.dispersion or (b.sigma or 0) ** 2):
+        if large.model.predictor.df and b.df_resid and (dispersion := b.scale):
             statistic = ((a.deviance or 0) - (b.deviance or 0)) / df / dispersion
             return Nested(
                 name, against, "F", statistic, df, special.fdtrc(df, b.df_resid, statistic), change, b.df_resid
@@ -170,11 +170,7 @@ def _nested(small: Report, large: Report, name: str, against: str) -> Nested | N
         np.array([c.estimate for c in added]) / errors,
         covariance[np.ix_(places, places)] / errors / errors[:, None],
     )
-    own = (
-        np.array([c.df for c in added], float)
-        if large.imputation or (large.model.se_reason and large.model.se in ("cluster", "hac"))
-        else None
-    )
+    own = np.array([c.df for c in added], float) if large.imputation or large.model.has_own_df else None
     wald = z @ np.linalg.solve(correlations, z) if np.linalg.matrix_rank(correlations, 1e-10) == df else np.nan
     own = own if own is not None and np.isfinite(own).all() else None
     degrees = df, large.model.predictor.df, own

@@ -11,11 +11,11 @@ import numpy as np
 
 from regreport.design.bases import NumberBasis, basis_of
 from regreport.design.expressions import evaluate
-from regreport.design.formula import INTERCEPT, term_name
+from regreport.design.formula import term_name
 from regreport.engine.matrix import Matrix
 from regreport.engine.summaries import Array
 from regreport.engine.table import Block, levels_key
-from regreport.results.model import TermSpec, Variable
+from regreport.results.model import INTERCEPT, TermSpec, Variable
 
 T = TypeVar("T")
 # From this many dummies on, a category is cheaper as a sparse block.

@@ -16,7 +16,7 @@ from regreport.design.expressions import CONDITIONS, FUNCTIONS, column
 from regreport.design.terms import Token, expanded
 from regreport.engine.names import Header, resolve
 from regreport.errors import InputError
-from regreport.results.model import Expression, Operation, Variable
+from regreport.results.model import INTERCEPT, Expression, Operation, Variable
 from regreport.wording import listed, quoted
 
 _NAME = r"`(?:[^`]|``)+`|[^\W\d][\w.]*"
@@ -28,7 +28,6 @@ _AS_PYTHON = {"^": "**", "&": "and", "|": "or"}
 _CALLS = ("C", "factor", "I", "poly", "ns", "scale", "lag", "diff", *FUNCTIONS)
 _ALLOWED = f"A formula may use + - * / : . ( ), {listed((f'{name}()' for name in _CALLS), 20)}."
 _MOST_POWERS = 20
-INTERCEPT = "(Intercept)"
 
 
 @dataclass(frozen=True)

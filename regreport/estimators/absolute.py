@@ -117,6 +117,9 @@ def _least(design: Design, errors: _Errors, sizes: Array, q: Orthonormal, close_
         band = _smallest(sizes, close_rows) * np.sqrt(n / rank)
         places, parts, pull = design.summarise(partial(errors.close, q, min(band, 1e150), _LEAN / n, also))
         rows, repeats = np.unique(np.concatenate(parts), axis=0, return_counts=True)
+        if len(rows) < rank and close_rows < n:
+            close_rows *= 2
+            continue
         x, pull = rows[:, :-1].T * np.sqrt(n), pull * np.sqrt(n)
         bounds = np.column_stack([-repeats, repeats])
         answer = linprog(-rows[:, -1] / unit, A_eq=x, b_eq=-pull, bounds=bounds, options={"presolve": False})

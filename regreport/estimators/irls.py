@@ -1,20 +1,20 @@
 """Iteratively reweighted least squares (Nelder and Wedderburn 1972), and Firth's (1993) form for separated data."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 
 from regreport.design.batches import Batch, base_offset
 from regreport.engine.reduction import Reduction
-from regreport.engine.summaries import Array
+from regreport.engine.summaries import Array, Extent
 from regreport.engine.triangle import Solution
 from regreport.estimators.descent import Point
 from regreport.estimators.likelihood import MaximumLikelihood
 from regreport.estimators.orthonormal import Orthonormal
 from regreport.estimators.training import Estimate, overdispersion
-from regreport.families.parameters import informative
+from regreport.families.parameters import Parameters, informative
 
 _MOST_STEPS, _MOST_FIRTH_STEPS, _STEPS_RECALLED = 50, 200, 5
 _NUDGE = 1e-4
@@ -40,6 +40,12 @@ def _extrapolated(past: list[tuple[Array, Array]], latest: Solution) -> Array:
     shares = np.linalg.lstsq(np.diff(whitened), whitened[:, -1], rcond=1e-8)[0]
     heading: Array = (points + steps)[:, -1] - np.diff(points + steps) @ shares
     return heading
+
+
+def _overreach(parameters: Parameters, params: Array, step: Array, batch: Batch) -> Extent:
+    """A rare level's first step can throw it so far out that its rows keep no weight to bring it back by."""
+    here, moves = np.abs(parameters.linear(batch.x, np.column_stack([params, step])))
+    return Extent.of(moves / (5 + here))
 
 
 class Irls(MaximumLikelihood):
@@ -129,7 +135,10 @@ class Irls(MaximumLikelihood):
             cost, past = here.firth_cost, [*past[-_STEPS_RECALLED:], (params, firth.params)]
             # Near the end the steps shrink by a constant share, which can be close to 1.
             leaps = [_extrapolated(past, firth)] if past[1:] and firth.qty @ firth.qty < 1 else []
-            for trial in chain(leaps, (past[-1][0] + firth.params / 2**halvings for halvings in range(20))):
+            step = firth.params / max(
+                self.rows.summarise(partial(_overreach, self.parameters, params, firth.params)).high, 1
+            )
+            for trial in chain(leaps, (past[-1][0] + step / 2**halvings for halvings in range(20))):
                 here = self._step(trial, columns)
                 if here.solution.rank == len(columns) and here.firth_cost <= cost + 1e-11 * (1 + abs(cost)):
                     break

@@ -6,8 +6,8 @@ from regreport.estimators import METHODS
 from regreport.families import family_named
 from regreport.options import Options
 from regreport.results.labels import Labels
-from regreport.results.report import RATIO_LABELS, Coefficient, Paragraphs, Report
-from regreport.wording import count, degrees, level, listed, number, sentence, visible
+from regreport.results.report import RATIO_LABELS, Coefficient, Paragraphs, Report, ratio_key
+from regreport.wording import count, degrees, exact, level, listed, number, sentence, visible
 
 _MOST_RESULTS = 8
 
@@ -17,7 +17,7 @@ def paragraphs(report: Report, options: Options, excluded: int) -> Paragraphs:
     return Paragraphs(" ".join(_methods(report, labels, options, excluded)), " ".join(_results(report, labels)))
 
 
-def references(report: Report) -> dict[str, str]:
+def reference_levels(report: Report) -> dict[str, str]:
     """The level that each category is compared with, and the base class of a target whose classes have no order."""
     model = report.model
     unordered = model.classes and not family_named(model.family).ordered
@@ -33,7 +33,7 @@ def _methods(report: Report, labels: Labels, options: Options, excluded: int) ->
     yield (
         f"{sentence(model.family.replace('-', ' '))} regression of {target} on {terms} was fitted by {model.estimator}."
     )
-    if levels := [f"{level} for {labels.name(name)}" for name, level in references(report).items()]:
+    if levels := [f"{level} for {labels.name(name)}" for name, level in reference_levels(report).items()]:
         yield f"The reference was {listed(levels, 8)}."
     yield from [f"Fixed effects were absorbed for {listed(map(labels.name, model.absorbed))}."] * bool(model.absorbed)
     if found := report.instruments:
@@ -50,7 +50,7 @@ def _methods(report: Report, labels: Labels, options: Options, excluded: int) ->
         by = "p-value" if report.selection.criterion == "p" else report.selection.criterion.upper()
         yield f"Terms were chosen by {model.method} selection on the {by}, so their p-values are descriptive."
     elif METHODS[model.method].penalises:
-        yield f"The penalty was a {model.method.replace('-', ' ')} with λ = {number(model.lambda_)}."
+        yield f"The {model.method.replace('-', ' ')} penalty had λ = {number(model.lambda_)}."
     others = data.rows_read - data.rows_used - data.rows_unselected - excluded
     gappy = [
         labels.name(c.name)
@@ -64,6 +64,8 @@ def _methods(report: Report, labels: Labels, options: Options, excluded: int) ->
     reasons[
         f"with a missing value{f' (in {listed(gappy, 5)})' * bool(gappy)} or otherwise unusable"
         if gappy
+        else "with a weight of zero or otherwise unusable"
+        if model.weights
         else "that the model could not use"
     ] = others
     lost = listed(f"{rows:,} {why}" for why, rows in reasons.items() if rows > 0)
@@ -100,7 +102,7 @@ def _p(value: float | None) -> str:
 
 
 def _estimate(report: Report, c: Coefficient) -> str:
-    key = next((key for key in RATIO_LABELS if getattr(c, key) is not None), None)
+    key = ratio_key([c])
     value, low, high = (
         (getattr(c, key + end) for end in ("", "_low", "_high")) if key else (c.estimate, c.ci_low, c.ci_high)
     )
@@ -110,12 +112,22 @@ def _estimate(report: Report, c: Coefficient) -> str:
     )
 
 
-def _jointly(report: Report, labels: Labels) -> Iterator[str]:
-    """The coefficients of a curve or an interaction mean little one at a time, so their mean effects stand in."""
-    predictor = report.model.predictor
-    lone, products = predictor.lone_terms, {term.name for term in predictor.terms if len(term.variables) > 1}
-    columns = {name for each in predictor.variables if each.name not in lone for name in each.expression.columns}
-    yield from [each.sentence for each in report.effects if each.predictor in columns][:_MOST_RESULTS]
+def _on_average(report: Report, labels: Labels, lone: set[str]) -> Iterator[str]:
+    """Where coefficients mean little one at a time, as those of a curve or an interaction, mean effects stand in."""
+    model = report.model
+    products = {term.name for term in model.predictor.terms if len(term.variables) > 1}
+    columns = {name for term, names in model.predictor.sources.items() if term not in lone for name in names}
+    changes = [
+        f"{number(each.change, 3)} for {labels.name(each.name)}"
+        + f" per {exact(each.step)}" * (each.step != 1)
+        + f" ({level(model.alpha)} CI {number(each.change_low, 3)} to {number(each.change_high, 3)})"
+        * bool(each.change_low)
+        for each in report.effects
+        if each.predictor in columns
+    ]
+    if changes:
+        what = "probability" if model.event or model.classes else labels.name(model.target)
+        yield f"The average marginal effect on the predicted {what} was {listed(changes, _MOST_RESULTS)}."
     if tests := [
         f"{labels.name(t.name)} ({_p(t.p_value)})" for t in report.terms if t.name in products and t.p_value is not None
     ]:
@@ -131,8 +143,10 @@ def _results(report: Report, labels: Labels) -> Iterator[str]:
         "deviance explained": fit.deviance_explained,
     }
     figures = [f"{name} = {number(value, 3)}" for name, value in shares.items() if value is not None]
-    yield f"The model had {listed(figures)} (n = {fit.n:,})."
-    lone = report.model.predictor.lone_terms
+    apart = ", leaving aside those to which it gave no weight" * bool(report.model.rows_set_aside)
+    yield f"The model was fitted to {count(fit.n, 'observation')}, and had {listed(figures)}{apart}."
+    # Each coefficient of unordered classes speaks only of two of them.
+    lone = set() if report.model.target in reference_levels(report) else report.model.predictor.lone_terms
     slopes = [c for c in report.coefficients if c.standardized and c.term in lone]
     clear = [c for c in slopes if not report.model.se or (c.p_value is not None and c.p_value < alpha)]
     named = [
@@ -146,7 +160,9 @@ def _results(report: Report, labels: Labels) -> Iterator[str]:
         )
     if unclear := [labels.name(c.name) for c in slopes if c.p_value is not None and c.p_value >= alpha]:
         yield f"There was no clear evidence of an association for {listed(unclear, _MOST_RESULTS)}."
-    yield from _jointly(report, labels)
+    yield from _on_average(report, labels, lone)
+    if fragile := dict.fromkeys(labels.name(each.predictor) for each in report.effects if each.standing == "fragile"):
+        yield f"Not every result for {listed(fragile, _MOST_RESULTS)} withstood the checks and sensitivity analyses."
     for each in report.hypotheses:
         yield (
             f"The test of {each.text} gave {each.kind} = {number(each.statistic, 3)} on "

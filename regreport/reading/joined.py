@@ -31,6 +31,10 @@ def _small_size(source: Source) -> int:
     return size if plain and source.path and (size := source.path.stat().st_size) <= _SMALL_BYTES else 0
 
 
+def _is_utf8(text: bytes) -> bool:
+    return text.decode(errors="ignore").encode() == text
+
+
 def joined_chunk(sources: Sequence[Source], part: int, request: Request) -> Chunk | None:
     """Its positions count from the first file's first row, so that each row keeps its own file and number."""
     headers, bodies = set(), []
@@ -38,10 +42,11 @@ def joined_chunk(sources: Sequence[Source], part: int, request: Request) -> Chun
         with source.open() as stream:
             headers.add(stream.readline())
             bodies.append(stream.read().removesuffix(b"\n") + b"\n")
-    if len(headers) > 1:
+    text = b"".join((*headers, *bodies))
+    # Together, files in one legacy encoding show it better than any does alone.
+    if len(headers) > 1 or b"\0" in text or len({_is_utf8(body) for body in bodies if not body.isascii()}) > 1:
         return None
     try:
-        (text := b"".join((*headers, *bodies))).decode()
         chunk, *more = (parse() for parse in delimited_chunks(io.BytesIO(text), sources[0].name, part, request))
     except (InputError, ValueError):
         return None

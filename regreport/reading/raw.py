@@ -48,7 +48,7 @@ class Request:
 
     @property
     def for_first_release(self) -> bool:
-        """Whether the model is from 0.1, which read zoned times, durations and percent cells as they are stored."""
+        """Whether the model has format version 1, which read zoned times, durations and percents as stored."""
         return bool(self.inputs) and all(each.unit is None for each in self.inputs)
 
     def groups(self, names: Collection[str]) -> list[str]:

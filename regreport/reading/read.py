@@ -112,6 +112,9 @@ def _attempt(
     columns = {name: info for name, info in columns.items() if name in needed}
     for name, given in header.repeated.items():
         notes.append(Note("warning", f"The header has {quoted(name)} more than once: here they are {listed(given)}."))
+    if len(legacy := {c for item in parsed if (c := item.chunk.encoding) and not c.startswith("utf")}) > 1:
+        text = f"The files were read as {listed(sorted(legacy))}, which can split a level. See --encoding."
+        notes.append(Note("warning", text))
     table = Table(blocks, columns, rows, origin, header, (*heading.notes, *notes), bystanders)
     times = matches(request.options.time or "", header.names)
     for name, info in columns.items():

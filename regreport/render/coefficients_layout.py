@@ -6,7 +6,8 @@ from dataclasses import replace
 from regreport.render.document import Bullets, Detail, Item, Paragraph, Section, Table
 from regreport.render.spreadsheet import coefficients_csv
 from regreport.results.labels import Labels
-from regreport.results.report import RATIO_LABELS, Coefficient, Report
+from regreport.results.model import INTERCEPT
+from regreport.results.report import RATIO_LABELS, Coefficient, Report, ratio_key
 from regreport.wording import ABSENT, count, level, listed, number, numeral, p_clause, p_value, sentence
 
 _MOST_LISTED = 20
@@ -22,7 +23,7 @@ def _columns(report: Report, coefficients: Sequence[Coefficient]) -> dict[str, l
     if model.se:
         columns["SE"] = [number(c.std_error) for c in coefficients]
         columns["t" if _uses_t(report) else "z"] = [statistic_text(c.statistic) for c in coefficients]
-        if _own_df(report):
+        if report.model.has_own_df:
             columns["df"] = [number(c.df, 3) for c in coefficients]
         columns["p"] = [p_value(c.p_value) for c in coefficients]
         columns[f"{level(model.alpha)} low"] = [number(c.ci_low) for c in coefficients]
@@ -84,12 +85,75 @@ def brief_coefficients(report: Report) -> list[Item]:
     return [Paragraph(_about(report)), replace(table, rows=rows), *summaries]
 
 
-def _own_df(report: Report) -> bool:
-    return bool(report.model.se_reason) and report.model.se in ("cluster", "hac")
+def instruments_section(report: Report) -> Section:
+    if not (found := report.instruments):
+        return Section("two-stage", "Instruments", [])
+    labels, own = Labels(report.data.columns), {c.name: c for c in report.coefficients}
+    first = [
+        (labels.name(f.name), number(f.estimate), number(f.std_error), p_value(f.p_value)) for f in found.first_stage
+    ]
+    sources = report.model.predictor.sources
+    inside = [f for f in found.plain if f.name in own and sources.get(own[f.name].term, set()) & {*found.endogenous}]
+    both = [
+        (labels.name(f.name), *map(number, (own[f.name].estimate, own[f.name].std_error, f.estimate, f.std_error)))
+        for f in inside
+    ]
+    tables = [
+        Table(("Coefficient", "Two-stage", "SE", "Plain", "SE"), both, "lrrrr"),
+        Table(("First stage", "Estimate", "SE", "p"), first, "lrrr"),
+    ]
+    return Section("two-stage", "Instruments", [Paragraph(found.assumption), *tables])
+
+
+def coefficient_items(report: Report) -> list[Item]:
+    model, coefficients, labels = report.model, report.coefficients, Labels(report.data.columns)
+    about = _about(report) + f" Names in bold have p below {model.alpha:g}." * bool(model.se)
+    about += " After selection, p-values are descriptive." * bool(report.selection)
+    shown, summaries = _summarised(report)
+    table = replace(coefficient_table(report, shown), csv=coefficients_csv(report, filled_only=True))
+    items: list[Item] = [Paragraph(about + " Std. is the standardized effect."), table, *summaries]
+    if summaries:
+        items.append(Detail("Every coefficient", [coefficient_table(report, coefficients)]))
+    items += _effect_tables(report, [c for c in shown if c.term != INTERCEPT])
+    if model.se and report.terms:
+        name = "F" if _uses_t(report) else "LR χ²" if model.se == "classical" else "Wald χ²"
+        terms = [
+            (labels.name(t.name), str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3))
+            for t in report.terms
+        ]
+        table = Table(("Term", "df", name, "p", "GVIF"), terms, "lrrrr", "Each term as a whole")
+        items.append(table)
+    worded = [(labels.name(c.name), c.sentence + _caveat(report, c)) for c in coefficients if c.sentence]
+    return [*items, Detail("Every coefficient in words", [Table(("Coefficient", "Meaning"), worded, "ll")])]
+
+
+def _ratio_columns(report: Report, coefficients: Sequence[Coefficient]) -> dict[str, list[str]]:
+    if not (key := ratio_key(coefficients)):
+        return {}
+    ends = {f"{level(report.model.alpha)} low": f"{key}_low", "high": f"{key}_high"} if report.model.se else {}
+    return {
+        header: [ABSENT if c.term == INTERCEPT else number(getattr(c, name)) for c in coefficients]
+        for header, name in {RATIO_LABELS[key]: key, **ends}.items()
+    }
+
+
+def _effect_tables(report: Report, slopes: Sequence[Coefficient]) -> list[Item]:
+    columns = _ratio_columns(report, slopes)
+    titles = [f"{label.lower()}s" for label in list(columns)[:1]]
+    if _has(slopes, "marginal_effect"):
+        columns["Avg. change, points"] = [number(c.marginal_effect, 3) for c in slopes]
+        titles.append("average marginal effects")
+    return [_table(report, slopes, columns, sentence(listed(titles)))] if columns else []
+
+
+def _caveat(report: Report, coefficient: Coefficient) -> str:
+    if coefficient.p_value is None and coefficient.classical_std_error and coefficient.standardized:
+        return " It has no valid test, so it may be chance."
+    return "" if coefficient.p_value is None or is_clear(report, coefficient) else " It could well be zero."
 
 
 def _uses_t(report: Report) -> bool:
-    return bool(report.model.predictor.df) or _own_df(report)
+    return bool(report.model.predictor.df) or report.model.has_own_df
 
 
 def _has(records: Sequence[object], key: str) -> bool:
@@ -119,70 +183,3 @@ def _about(report: Report) -> str:
             "Anderson–Rubin's"
         )
     return about + "."
-
-
-def instruments_section(report: Report) -> Section:
-    if not (found := report.instruments):
-        return Section("two-stage", "Instruments", [])
-    labels, own = Labels(report.data.columns), {c.name: c for c in report.coefficients}
-    first = [
-        (labels.name(f.name), number(f.estimate), number(f.std_error), p_value(f.p_value)) for f in found.first_stage
-    ]
-    inside = [f for f in found.plain if f.name in own and any(name in own[f.name].term for name in found.endogenous)]
-    both = [
-        (labels.name(f.name), *map(number, (own[f.name].estimate, own[f.name].std_error, f.estimate, f.std_error)))
-        for f in inside
-    ]
-    tables = [
-        Table(("Coefficient", "Two-stage", "SE", "Plain", "SE"), both, "lrrrr"),
-        Table(("First stage", "Estimate", "SE", "p"), first, "lrrr"),
-    ]
-    return Section("two-stage", "Instruments", [Paragraph(found.assumption), *tables])
-
-
-def coefficient_items(report: Report) -> list[Item]:
-    model, coefficients, labels = report.model, report.coefficients, Labels(report.data.columns)
-    about = _about(report) + f" Names in bold have p below {model.alpha:g}." * bool(model.se)
-    about += " After selection, p-values are descriptive." * bool(report.selection)
-    shown, summaries = _summarised(report)
-    table = replace(coefficient_table(report, shown), csv=coefficients_csv(report, filled_only=True))
-    items: list[Item] = [Paragraph(about + " Std. is the standardized effect."), table, *summaries]
-    if summaries:
-        items.append(Detail("Every coefficient", [coefficient_table(report, coefficients)]))
-    items += _effect_tables(report, [c for c in shown if c.term != "(Intercept)"])
-    if model.se and report.terms:
-        name = "F" if _uses_t(report) else "LR χ²" if model.se == "classical" else "Wald χ²"
-        terms = [
-            (labels.name(t.name), str(t.df), number(t.statistic), p_value(t.p_value), number(t.vif, 3))
-            for t in report.terms
-        ]
-        table = Table(("Term", "df", name, "p", "GVIF"), terms, "lrrrr", "Each term as a whole")
-        items.append(table)
-    worded = [(labels.name(c.name), c.sentence + _caveat(report, c)) for c in coefficients if c.sentence]
-    return [*items, Detail("Every coefficient in words", [Table(("Coefficient", "Meaning"), worded, "ll")])]
-
-
-def _ratio_columns(report: Report, coefficients: Sequence[Coefficient]) -> dict[str, list[str]]:
-    for key, label in RATIO_LABELS.items():
-        if _has(coefficients, key) or _has(coefficients, f"{key}_low"):
-            ends = {f"{level(report.model.alpha)} low": f"{key}_low", "high": f"{key}_high"} if report.model.se else {}
-            return {
-                header: [ABSENT if c.term == "(Intercept)" else number(getattr(c, name)) for c in coefficients]
-                for header, name in {label: key, **ends}.items()
-            }
-    return {}
-
-
-def _effect_tables(report: Report, slopes: Sequence[Coefficient]) -> list[Item]:
-    columns = _ratio_columns(report, slopes)
-    titles = [f"{label.lower()}s" for label in list(columns)[:1]]
-    if _has(slopes, "marginal_effect"):
-        columns["Avg. change, points"] = [number(c.marginal_effect, 3) for c in slopes]
-        titles.append("average marginal effects")
-    return [_table(report, slopes, columns, sentence(listed(titles)))] if columns else []
-
-
-def _caveat(report: Report, coefficient: Coefficient) -> str:
-    if coefficient.p_value is None and coefficient.classical_std_error and coefficient.standardized:
-        return " It has no valid test, so it may be chance."
-    return "" if coefficient.p_value is None or is_clear(report, coefficient) else " It could well be zero."

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from regreport.render.document import Badge, Bullets, Command, Findings, Item, Paragraph, Section, Table
 from regreport.results.base import Finding, Note, Requirement
 from regreport.results.labels import Labels
+from regreport.results.others import NO_DRIFT
 from regreport.results.plots import Plot
 from regreport.results.report import METRIC_LABELS, Coverage, Data, Metrics, Report
 from regreport.wording import ABSENT, count, listed, number, percent, sentence
@@ -24,7 +25,7 @@ def broken_rules(requirements: Sequence[Requirement]) -> list[str]:
     broken = ((each.rule, shown_actual(each)) for each in requirements if not each.passed)
     return [
         f"The rule of {rule} does not hold. {actual}"
-        if actual.endswith(".")
+        if rule == NO_DRIFT
         else f"{rule} does not hold (actual: {actual})."
         for rule, actual in broken
     ]
@@ -95,12 +96,10 @@ def reproduce_section(command: str, data: Data | None) -> Section:
     )
 
 
-def metrics_table(rows: Sequence[tuple[str, Metrics]], first: str = "Rows", title: str = "") -> Table:
+def metrics_table(rows: Sequence[tuple[str, Metrics]], first: str = "Rows") -> Table:
     names = rows[0][1].names if rows else ()
     cells = [(label, f"{m.n:,}", *(metric_text(m, name) for name in names)) for label, m in rows]
-    return Table(
-        (first, "n", *(sentence(METRIC_LABELS[name]) for name in names)), cells, "l" + "r" * (len(names) + 1), title
-    )
+    return Table((first, "n", *(sentence(METRIC_LABELS[name]) for name in names)), cells, "l" + "r" * (len(names) + 1))
 
 
 def metric_text(metrics: Metrics, name: str) -> str:

@@ -53,7 +53,7 @@ def effects_section(report: Report) -> Section:
     if report.effects:
         about = (
             "A firm effect is clear, and stays so with robust errors, without any suspect rows, and in any recommended "
-            "model. A fragile one changes in one of those."
+            "model. A fragile one changes in one of those, or rests on a doubt that its sentence names."
         )
         items += [Paragraph(about)] * bool(report.model.se)
         table = _figures_table(report, report.effects, "Effect of one unit", "p")

@@ -3,7 +3,6 @@
 from xml.etree import ElementTree
 
 from regreport.render.common import broken_rules, shown_actual
-from regreport.results.base import Requirement
 from regreport.results.others import Batch, Diff, Groups, Job, Monitoring
 from regreport.results.report import Report
 from regreport.wording import visible
@@ -16,7 +15,7 @@ def to_junit(result: Report | Groups | Diff | Batch | Monitoring) -> str:
     if isinstance(result, Batch):
         jobs = result.jobs
     else:
-        rules = result.requirements if not isinstance(result, Diff) else (drift_requirement(result),)
+        rules = result.requirements if not isinstance(result, Diff) else (result.requirement,)
         jobs = (Job(result.title, 0, result.verdict.headline, requirements=rules),)
     root = ElementTree.Element("testsuites", name="regreport")
     for job in jobs:
@@ -45,7 +44,3 @@ def to_junit(result: Report | Groups | Diff | Batch | Monitoring) -> str:
 
 def _case(suite: ElementTree.Element, name: str) -> ElementTree.Element:
     return ElementTree.SubElement(suite, "testcase", classname=suite.attrib["name"], name=name, time=_TIME)
-
-
-def drift_requirement(diff: Diff) -> Requirement:
-    return Requirement("no drift from the baseline", not diff.drifted, diff.verdict.headline)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from regreport.render.document import Document, Item, Paragraph, Section, Table
 from regreport.results.labels import Labels
-from regreport.results.report import RATIO_LABELS, Coefficient, Column, Report
+from regreport.results.model import INTERCEPT
+from regreport.results.report import RATIO_LABELS, Coefficient, Column, Report, ratio_key
 from regreport.results.tables import Described, Description, GroupSummary, ModelColumn, ModelTable, TableStyle
 from regreport.wording import count, degrees, level, listed, number, numerals, p_clause, p_value, percent, sentence
 
@@ -19,21 +20,17 @@ _FIT = {
 _FIT |= {"deviance_explained": "Deviance explained", "aic": "AIC"}
 
 
-def _ratio(coefficients: Sequence[Coefficient]) -> str | None:
-    return next((key for key in RATIO_LABELS if any(getattr(c, key) is not None for c in coefficients)), None)
-
-
 def _cells(c: Coefficient | None, ratio: str | None, style: TableStyle) -> tuple[str, str]:
     """The estimate, and what stands under it."""
     # An intercept or a cut point is the log of no ratio.
-    if not c or (ratio and c.term == "(Intercept)"):
+    if not c or (ratio and c.term == INTERCEPT):
         return "", ""
     value, low, high = (
         (getattr(c, ratio + end) for end in ("", "_low", "_high")) if ratio else (c.estimate, c.ci_low, c.ci_high)
     )
     stars = (
         "*" * sum(c.p_value < bound for bound in _STARS)
-        if style.stars and c.p_value is not None and c.term != "(Intercept)"
+        if style.stars and c.p_value is not None and c.term != INTERCEPT
         else ""
     )
     if ratio or style.intervals:
@@ -45,11 +42,11 @@ def _cells(c: Coefficient | None, ratio: str | None, style: TableStyle) -> tuple
 
 def table_document(result: ModelTable) -> Document:
     models, style, labels = result.models, result.style, Labels(result.labels)
-    ratios = [_ratio(each.coefficients) if style.ratios else None for each in models]
+    ratios = [ratio_key(each.coefficients) if style.ratios else None for each in models]
     by_name = [{c.name: c for c in each.coefficients} for each in models]
     terms = {c.name: c.term for each in models for c in each.coefficients}
     rows: list[Sequence[str]] = [("Outcome", *(labels.full(each.target) for each in models))]
-    for name in sorted(terms, key=lambda name: terms[name] == "(Intercept)"):
+    for name in sorted(terms, key=lambda name: terms[name] == INTERCEPT):
         above, below = zip(
             *(_cells(each.get(name), ratio, style) for each, ratio in zip(by_name, ratios, strict=True)), strict=True
         )
@@ -194,7 +191,7 @@ def crude_section(report: Report) -> Section:
     labels, adjusted, ratio = (
         Labels(report.data.columns),
         {c.name: c for c in report.coefficients if c.term not in report.model.predictor.interacting},
-        _ratio(report.crude),
+        ratio_key(report.crude),
     )
     style, span = TableStyle(intervals=True), f"{level(report.model.alpha)} interval"
     rows = [

@@ -17,7 +17,7 @@ _MOST_BYTES, _MOST_FIELDS = 220_000, 150
 
 def what_if_section(report: Report) -> Section:
     model, predictor, labels = report.model, report.model.predictor, Labels(report.data.columns)
-    # A lag needs earlier rows, absorbed effects are too many, and a report from 0.1 has no typical values.
+    # A lag needs earlier rows, absorbed effects are too many, and format version 1 has no typical values.
     if predictor.series or model.absorbed or not report.answer or not 0 < len(predictor.inputs) <= _MOST_FIELDS:
         return Section("what-if", "What if", [])
     numbers, fit = predictor.reach is not None, report.fit
@@ -28,7 +28,7 @@ def what_if_section(report: Report) -> Section:
         ),
         "root": predictor.covariance_root if numbers and small else None,
         "textbook": model.textbook,
-        "dispersion": fit.dispersion if fit.sigma is None else fit.sigma**2,
+        "dispersion": fit.scale,
         "theta": fit.theta,
         "unit": labels.amount(model.target, "0").split("0", 1) if numbers else None,
     }

@@ -7,6 +7,8 @@ import msgspec
 
 from regreport.results.base import Number, Value
 
+INTERCEPT = "(Intercept)"
+
 Operation = Literal[
     "column", "number", "+", "-", "*", "/", "**", "log", "log1p", "log2", "log10", "sqrt", "exp", "scale",
     "<", "<=", ">", ">=", "==", "!=", "&", "|", "is", "is not", "lag", "missing",
@@ -92,7 +94,7 @@ class Input(Value, frozen=True):
     day_first: bool | None = None
     # A rounded median, or the commonest level.
     typical: float | str | None = None
-    # What its numbers were in: empty if they had no unit, and None in a report of 0.1.
+    # What its numbers were in: empty if they had no unit, and None in format version 1.
     unit: str | None = None
     # The values that were taken for gaps.
     gaps: tuple[str, ...] = ()
@@ -173,10 +175,15 @@ class Predictor(Value, frozen=True):
     own_errors: tuple[float, ...] | None = None
 
     @property
+    def sources(self) -> dict[str, set[str]]:
+        """The columns that each term reads."""
+        columns = {variable.name: variable.expression.columns for variable in self.variables}
+        return {term.name: {c for name in term.variables for c in columns[name]} for term in self.terms}
+
+    @property
     def lone_terms(self) -> set[str]:
         """The terms whose coefficients can be read one at a time: no other term or power moves with them."""
-        variables = {variable.name: variable for variable in self.variables}
-        sources = {t.name: {c for name in t.variables for c in variables[name].expression.columns} for t in self.terms}
+        variables, sources = {variable.name: variable for variable in self.variables}, self.sources
         uses = Counter(column for columns in sources.values() for column in columns)
         straight = {name for name, variable in variables.items() if variable.degree == 1 and not variable.df}
         simple = (term for term in self.terms if len(term.variables) == 1 and term.name in straight and not term.full)
@@ -228,6 +235,11 @@ class Model(Value, frozen=True):
     def textbook(self) -> bool:
         """Whether classical errors were asked for, whose intervals are R's even where they reach past a limit."""
         return self.se == "classical" and not (self.se_reason or self.absorbed or self.endogenous)
+
+    @property
+    def has_own_df(self) -> bool:
+        """Whether its errors give each coefficient degrees of freedom of its own."""
+        return bool(self.se_reason) and self.se in ("cluster", "hac")
 
     @property
     def has_covariance(self) -> bool:

@@ -152,6 +152,9 @@ class Dialect(Value, frozen=True):
     decimal: str | None
 
 
+NO_DRIFT = "no drift from the baseline"
+
+
 class Diff(Value, frozen=True):
     format_version: int
     kind: Literal["diff"]
@@ -166,6 +169,11 @@ class Diff(Value, frozen=True):
     old: Fitted
     new: Fitted
     inputs: tuple[InputShift, ...]
+
+    @property
+    def requirement(self) -> Requirement:
+        """The drift gate, as a rule."""
+        return Requirement(NO_DRIFT, not self.drifted, self.verdict.headline)
 
 
 class Job(Value, frozen=True):

@@ -1,5 +1,6 @@
 """The report of one fit. docs/json.md describes each key."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -101,6 +102,11 @@ class FitStatistics(Value, frozen=True):
     wald: Number = None
     wald_p_value: Number = None
     within_r2: Number = None
+
+    @property
+    def scale(self) -> Number:
+        """The variance of a Pearson residual, in any family that has one."""
+        return self.dispersion if self.sigma is None else self.sigma**2
 
     @property
     def overall_p_value(self) -> float:
@@ -419,3 +425,9 @@ METRIC_LABELS = {
 }
 # The keys for exp(coefficient), each with its _low and _high.
 RATIO_LABELS = {"odds_ratio": "Odds ratio", "rate_ratio": "Rate ratio", "mean_ratio": "Mean ratio"}
+
+
+def ratio_key(coefficients: Sequence[Coefficient]) -> str | None:
+    """Which of those these have. One that overflows may have only the low end of its interval."""
+    ends = ((key, getattr(c, key + end)) for key in RATIO_LABELS for c in coefficients for end in ("", "_low"))
+    return next((key for key, value in ends if value is not None), None)
