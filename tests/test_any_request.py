@@ -76,7 +76,7 @@ EXTRAS = [[]] * 4 + [
     ["--no-row-data"],
 ]
 PLAIN_ONLY = {"--se", "--absorb", "--endogenous", "--crude", "--impute", "--test"}
-CLASHES = [{"--cluster", "--se"}, {"--absorb", "hc3"}, {"--absorb", "--no-intercept"}]
+CLASHES = [{"--cluster", "--se"}, {"--absorb", "hc3"}, {"--absorb", "--no-intercept"}, {"--absorb", "--no-row-data"}]
 EXTRAS += [[]] * 6 + [["--absorb", "group"], ["--absorb", "group,t"], ["--cluster", "group,t"]]
 EXTRAS += [["--endogenous", "a", "--instruments", "e"], ["--crude"], ["--impute", "2"], ["--test", "a = 1"]]
 EXTRAS += [["--where", "not missing(b)"]]
