@@ -102,7 +102,8 @@ def works(folder: Path) -> Iterator[tuple[str, Callable[[], Work]]]:
     )
     yield "Logistic, 1,000,000 rows", lambda: against_r("logistic", (1_000_000, 1))
     yield "Counts, 1,000,000 rows", counts
-    yield "Panel, 2,000,000 rows", lambda: panel(0.1, 1000)
+    yield "Panel, well connected", lambda: panel(0.1, 1000)
+    yield "Panel, moves to nearby firms", lambda: panel(0.1, 20)
     yield "Panel, badly connected", lambda: panel(0.003, 1)
     yield "compare, Corolla", lambda: Work(["compare", COROLLA, "-y", "Price", *outputs])
     yield "batch, 100 Corolla jobs", batch

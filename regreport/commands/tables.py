@@ -12,7 +12,7 @@ from regreport.design.conditions import selected
 from regreport.design.meanings import is_telling
 from regreport.design.rows import check_excluded
 from regreport.design.specification import levelled_words, target_word, wanted_columns
-from regreport.engine.blocks import Engine, LocalEngine
+from regreport.engine.blocks import Engine, LocalEngine, shared_threads
 from regreport.engine.table import Table
 from regreport.errors import InputError
 from regreport.families import family_named
@@ -44,7 +44,7 @@ def opened_table(
     sources: Sequence[Source], request: Request, wanted: Wanted | None, libraries: Sequence[str] = ()
 ) -> Iterator[Table]:
     # Undefined values are expected, and are reported in words where they matter.
-    with ExitStack() as stack, np.errstate(all="ignore"):
+    with ExitStack() as stack, np.errstate(all="ignore"), shared_threads():
         engine: Engine = LocalEngine()
         if address := request.options.scheduler:
             from regreport.engine.dask import dask_engine

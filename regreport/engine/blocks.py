@@ -9,7 +9,8 @@ import weakref
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from typing import IO, Any, Generic, Protocol, TypeVar
@@ -100,25 +101,39 @@ def local_blocks(blocks: Iterable[T]) -> Blocks[T]:
     return _LocalBlocks([_Slot(block, spill) for block in blocks])
 
 
+_POOL = contextvars.ContextVar[ThreadPoolExecutor | None]("pool", default=None)
+
+
+@contextmanager
+def shared_threads() -> Iterator[None]:
+    """Starting threads can take as long as a pass over a few blocks, so a run's passes share them."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        token = _POOL.set(pool)
+        try:
+            yield
+        finally:
+            _POOL.reset(token)
+
+
 def in_parallel(tasks: Iterable[Callable[[], S]]) -> Iterator[S]:
     """Results in order, with only a few tasks ahead of the consumer."""
     tasks = iter(tasks)
     first = list(islice(tasks, 2))
-    if len(first) < 2 or THREADS == 1:
+    if len(first) < 2 or THREADS == 1 or not (pool := _POOL.get()):
         yield from (task() for task in chain(first, tasks))
         return
-    pool = ThreadPoolExecutor(THREADS)
     pending: deque[Future[S]] = deque()
     try:
         for task in chain((first.pop(0) for _ in range(2)), tasks):
-            # The context carries numpy's error state.
-            pending.append(pool.submit(contextvars.copy_context().run, task))
+            # The context carries numpy's error state. A task that waited for the pool could wait for ever.
+            (context := contextvars.copy_context()).run(_POOL.set, None)
+            pending.append(pool.submit(context.run, task))
             if len(pending) > THREADS + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in pending if not future.cancel()])
 
 
 class _Spill:

@@ -40,7 +40,8 @@ class Matrix:
         return len(self.dense)
 
     def __getitem__(self, rows: Array | slice) -> "Matrix":
-        return Matrix(self.dense[rows], None if self.sparse is None else self.sparse[rows], self.positions)
+        dense = self.dense[rows] if isinstance(rows, slice) or rows.dtype == bool else self.dense.T.take(rows, axis=1).T
+        return Matrix(dense, None if self.sparse is None else self.sparse[rows], self.positions)
 
     def __matmul__(self, right: Array) -> Array:
         right, split = right[self.positions], self.dense.shape[1]

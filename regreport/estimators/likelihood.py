@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -81,26 +81,32 @@ class MaximumLikelihood(Trainer):
         self._latest = self._maxima[key]
         return self._latest
 
-    def deviances(self, around: Array, subsets: Sequence[Array], start: Array | None = None) -> list[float]:
+    def deviances(
+        self, around: Array, subsets: Sequence[Array], start: Array | None = None, only_best: bool = False
+    ) -> list[float]:
         """The least deviance on each subset, exact enough to give its distance from `around` to seven digits.
 
-        Separated data need a `start`, since their maximum lies too far out to guess from.
+        Separated data need a `start`, since their maximum lies too far out to guess from. With `only_best`, a search
+        ends once it is clear that another subset of its size does better.
         """
         best = self.maximum(around)
         near = best if start is None else self.likelihood.point(self.rows, start)
+        least: dict[int, float] = {}
 
-        def enough(deviance: float) -> float:
-            return 1e-7 * abs(deviance - best.deviance) + (1e-10 if start is None else 1e-6)
+        def enough(size: int, deviance: float) -> float:
+            least[size] = min(least.get(size, np.inf), deviance)
+            exact = 1e-7 * abs(deviance - best.deviance) + (1e-10 if start is None else 1e-6)
+            return max(exact, only_best * 0.02 * (deviance - least[size]))
 
         deviances: list[float] = []
         # Each search holds a Hessian.
         group = max(1, min(64, 10_000_000 // len(near.params) ** 2))
-        for first in range(0, len(subsets), group):
+        for some in (subsets[first : first + group] for first in range(0, len(subsets), group)):
             searches = [
-                Search(on_parameters(self.parameters.of(each)), near, self.null, enough)
-                for each in subsets[first : first + group]
+                Search(on_parameters(self.parameters.of(each)), near, self.null, partial(enough, len(each)))
+                for each in some
             ]
-            for each, point in zip(subsets[first:], descend(self.rows, self.likelihood, searches), strict=False):
+            for each, point in zip(some, descend(self.rows, self.likelihood, searches), strict=True):
                 deviances.append(self._reached(point).deviance)
                 self._tried[each.tobytes()] = point.params
         return deviances
@@ -143,7 +149,9 @@ class MaximumLikelihood(Trainer):
         worth[np.argsort(hopes)[: _CHEAP_ROWS // self.triangle.n]] = True
         while chosen := np.flatnonzero(worth & ~done).tolist():
             subsets = [self.triangle.solve(changed(current, changes[i])).columns for i in chosen]
-            for i, columns, deviance in zip(chosen, subsets, self.deviances(around, subsets), strict=True):
+            for i, columns, deviance in zip(
+                chosen, subsets, self.deviances(around, subsets, only_best=True), strict=True
+            ):
                 found[changes[i]], known[i] = Goodness(deviance, len(self.parameters.of(columns))), deviance - now
             done, worth = done | worth, ~(hopes > least_of_its_rank(known, ranks))
         return found
