@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -66,7 +67,7 @@ def suspects(
     largest = {int(np.nanargmax(numbers[name])) for name in towering if profiles[name].extent.low >= 0}
     # In a small table, a subtotal may only leave a label empty.
     labels_of = (c for name, c in texts.items() if name not in numbers and len(c) <= _SMALL_TABLE)
-    blanks = {at: f"{_BLANK}{j}" for j, c in enumerate(labels_of) for at, cell in enumerate(c.to_pylist()) if not cell}
+    blanks = {at: f"{_BLANK}{j}" for j, c in enumerate(labels_of) for at in np.flatnonzero(_is_blank(c)).tolist()}
     rows = np.array(sorted({*edges, *ranks, *largest, *blanks}), int)
     cells = {at: {n: c[at].as_py().strip() for n, c in texts.items()} for at in {*edges, *largest}}
     labels = {at: next(filter(_LABEL.fullmatch, cells[at].values()), "") for at in edges}
@@ -92,6 +93,11 @@ def suspects(
     )
 
 
+def _is_blank(column: Any) -> Array:
+    blank: Array = (pc.binary_length(column.dictionary).to_numpy() == 0)[column.indices.to_numpy()]
+    return blank
+
+
 def _in_joined_files(raw: RawBlock, numbers: Mapping[str, Array]) -> bool:
     """Whether a label, a row with no number, or rows that sum the rest of their file call for a closer look."""
     if not len(raw.positions) or not int(raw.positions[-1]) >> FILE_SHIFT:
@@ -105,7 +111,7 @@ def _in_joined_files(raw: RawBlock, numbers: Mapping[str, Array]) -> bool:
     filled = np.isfinite(values := np.column_stack(list(numbers.values()))).sum(axis=1)
     sums = np.add.reduceat(values := np.nan_to_num(values), starts)
     agree = _near(values, sums[files] - values, _EXACT).sum(axis=1)
-    blanks = (pc.equal(column.dictionary, "").to_numpy(False)[column.indices.to_numpy()] for column in texts)
+    blanks = map(_is_blank, texts)
     subtotals = (np.add.reduceat(values * blank[:, None], starts) for blank in blanks if blank.any())
     return bool((agree >= np.where(filled < 2, filled, np.maximum(2, filled / 2))).any()) or any(
         (_near(each, sums - each, _ROUGH).sum(axis=1) >= 2).any() for each in subtotals

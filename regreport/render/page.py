@@ -74,6 +74,8 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=_clean,
+        # Folding constants takes longer than the page does.
+        optimized=False,
     )
     environment.filters["kind"] = lambda value: type(value).__name__
     environment.filters.update(file_url=quote, prose=_prose, command=_command, json=_json, csv_url=_csv_url)
