@@ -56,7 +56,7 @@ def table_document(result: ModelTable) -> Document:
     headers = (
         "",
         *(
-            each.name + (f" [{','.join(marks[t] for t in each.footnotes)}]" if each.footnotes else "")
+            each.name + (f" [{','.join(sorted(marks[t] for t in each.footnotes))}]" if each.footnotes else "")
             for each in models
         ),
     )

@@ -64,11 +64,10 @@ def _add_table(word: Any, table: Table, style: Any) -> None:
     if table.title:
         word.add_paragraph(visible(table.title), "Caption").paragraph_format.keep_with_next = True
     rows = [[text_of(cell) for cell in row] for row in (table.headers, *table.rows)]
-    lengths = [min(max(len(row[j]) for row in rows), 40) + 3 for j in range(len(table.align))]
-    added, unit = word.add_table(0, len(lengths)), min(_WIDTH_CM / sum(lengths), 0.22)
+    added = word.add_table(0, len(table.align))
     added.autofit = False
-    for column, length in zip(added.columns, lengths, strict=True):
-        column.width = Cm(unit * length)
+    for column, width in zip(added.columns, _widths(list(zip(*rows, strict=True))), strict=True):
+        column.width = Cm(width)
     for position, texts in enumerate(rows, -1):
         row = added.add_row()
         sides = ["top"] * (position <= 0 or position in table.rules) + ["bottom"] * (position == len(table.rows) - 1)
@@ -81,6 +80,16 @@ def _add_table(word: Any, table: Table, style: Any) -> None:
             # The header repeats on each page. python-docx has no property for that, or for a cell's borders.
             row._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
     word.add_paragraph(style=style)
+
+
+def _widths(columns: list[tuple[str, ...]]) -> list[float]:
+    """In a table that is too wide, cells wrap between their words before any word is broken."""
+    whole, least = (
+        [0.2 * min(max(len(piece) for cell in column for piece in cut(cell)), 40) + 0.55 for column in columns]
+        for cut in (lambda cell: [cell], lambda cell: cell.split(" "))
+    )
+    share = min(max(_WIDTH_CM - sum(least), 0) / (sum(whole) - sum(least) or 1), 1)
+    return [min(_WIDTH_CM / sum(least), 1) * a + share * (b - a) for a, b in zip(least, whole, strict=True)]
 
 
 def _rule(cell: Any, sides: list[str]) -> None:
