@@ -213,3 +213,9 @@ def test_the_manuals_example_goes_from_stata_to_word(tmp_path, monkeypatch):
     rows = [[cell.text for cell in row.cells] for row in docx.Document("table2.docx").tables[0].rows]
     assert ["Observations", *[str((survey.age >= 25).sum())] * 2] in rows
     assert next(row for row in rows if row[0] == "Years of school")[2].endswith("***")
+
+
+def test_a_narrow_interval_gets_digits_enough_to_show_its_ends():
+    results = fitted("y", "x", PANEL.assign(y=PANEL.y / 1000 + 1.07 * PANEL.x)).paragraphs.results
+    low, high = map(float, re.search(r"CI ([\d.]+) to ([\d.]+),", results).groups())
+    assert low < high

@@ -198,7 +198,7 @@ def _next_step(report: Report) -> str:
     if better:
         return f"Run {run}."
     if first and first.status == "fail":
-        return "Have someone who knows statistics read the findings below before you act on this."
+        return "Have someone who knows statistics read the verdict before you act on this."
     if first and first.check == "validation":
         return "Look for other predictors, or for more rows."
-    return "Nothing more is needed." if not first else "Nothing is urgent. The findings below say where to take care."
+    return "Nothing more is needed." if not first else "Nothing is urgent. The verdict says where to take care."

@@ -98,7 +98,9 @@ def _methods(report: Report, labels: Labels, options: Options, excluded: int) ->
 
 
 def _p(value: float | None) -> str:
-    return "" if value is None else "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+    if value is None:
+        return ""
+    return "p < 0.001" if value < 0.001 else "p > 0.999" if value > 0.999 else f"p = {value:.3f}"
 
 
 def _estimate(report: Report, c: Coefficient) -> str:
@@ -106,9 +108,12 @@ def _estimate(report: Report, c: Coefficient) -> str:
     value, low, high = (
         (getattr(c, key + end) for end in ("", "_low", "_high")) if key else (c.estimate, c.ci_low, c.ci_high)
     )
-    span = f"{level(report.model.alpha)} CI {number(low, 3)} to {number(high, 3)}" * (low is not None)
+    # Enough digits to tell the ends from each other, and those of a ratio from 1.
+    ends = {low, high, *[1.0] * bool(key)}
+    digits = next((d for d in range(3, 7) if len({number(end, d) for end in ends}) == len(ends)), 3)
+    span = f"{level(report.model.alpha)} CI {number(low, digits)} to {number(high, digits)}" * (low is not None)
     return ", ".join(
-        filter(None, (f"{RATIO_LABELS[key].lower() if key else 'b'} = {number(value, 3)}", span, _p(c.p_value)))
+        filter(None, (f"{RATIO_LABELS[key].lower() if key else 'b'} = {number(value, digits)}", span, _p(c.p_value)))
     )
 
 
