@@ -38,8 +38,7 @@ from regreport.options import (
     parse_methods,
     parse_options,
 )
-from regreport.reading.frames import frame_source
-from regreport.reading.sources import Source, find_files, opened_sources
+from regreport.reading.sources import Source, find_files, frame_source, opened_sources
 from regreport.render import formats
 from regreport.results import others, tables
 from regreport.results import report as plain

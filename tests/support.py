@@ -53,7 +53,7 @@ def process(*arguments, **how):
 def small_blocks(chunk_bytes=500, batch_cells=100, memory=None):
     with (
         mock.patch("regreport.reading.text.CHUNK_BYTES", chunk_bytes),
-        mock.patch("regreport.reading.containers.BATCH_CELLS", chunk_bytes // 4),
+        mock.patch("regreport.reading.typed.BATCH_CELLS", chunk_bytes // 4),
         mock.patch("regreport.design.batches.BATCH_CELLS", batch_cells),
         contextlib.nullcontext() if memory is None else mock.patch("regreport.engine.blocks.MEMORY_BUDGET", memory),
     ):

@@ -9,8 +9,8 @@ from pytest import approx
 from support import estimates, least_squares, notes, rents, small_blocks
 
 import regreport
-from regreport.reading.containers import _opened_workbook
 from regreport.reading.sources import Source
+from regreport.reading.workbooks import _opened
 
 FRAME = rents(40)
 FRAME.loc[30, "rent"] += 9000
@@ -78,5 +78,5 @@ def test_a_stray_cell_does_not_make_a_sheet_large(tmp_path, stray):
     assert estimates(report) == approx(least_squares(FRAME))
     assert report.influence[0].row == 5032
     assert ("footnotes: row 1048576." in notes(report)) == stray.endswith("1048576")
-    held = _opened_workbook(Source(path.name, path))[0].get_sheet_by_name("R&D", load_merged_cells=False)
+    held = _opened(Source(path.name, path))[0].get_sheet_by_name("R&D", load_merged_cells=False)
     assert held.height * held.width < 2000

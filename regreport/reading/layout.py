@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 from regreport.errors import InputError
@@ -11,26 +11,25 @@ from regreport.reading import numbers
 from regreport.reading.cells import NINES, Row, cell_kind, filled
 from regreport.reading.header import Sample, header_cells, header_rows, names_and_labels
 from regreport.reading.numbers import Mark
-from regreport.reading.raw import Heading, Request, check_width, unique_names
+from regreport.reading.raw import Heading, Request, check_width, named_columns
 from regreport.reading.sections import Sections
+from regreport.reading.sources import Source
 from regreport.reading.text import csv_rows, not_text
 from regreport.results.base import Note
 from regreport.wording import count, quoted
 
 HEAD_BYTES = 2**20
 _SAMPLE_LINES, _SAMPLE_CELLS = 200, 8_000
-_SEPARATORS = ("\t", ";", ",", "|", " ")
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _QUOTED = r'"(?:[^"]|"")*+"'
 _CLOSED = re.compile(rf'(?:{_QUOTED}(?=[,;|\s]|$)|[^"\r\n])*+(?:[\r\n]|$)')
-_PLAIN = {mark: re.compile(rf" *[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][-+]?\d+)? *") for mark in numbers.MARKS}
 
 
 @dataclass(frozen=True)
 class Layout:
     heading: Heading
-    separator: str
+    separator: bytes
     padded: bool
     # A quote inside quotes is written \", as by R's write.table.
     escaped: bool
@@ -41,42 +40,29 @@ class Layout:
     sections: Sections
 
 
-def find_layout(head: bytes, name: str, request: Request, from_cells: bool) -> Layout:
+def find_layout(head: bytes, source: Source, request: Request, remarks: Sequence[str]) -> Layout:
+    name, skip = quoted(source.name), request.options.skip_rows
     if head[:4096].count(0) > len(head[:4096]) // 3 + 1 or head.startswith((b"PK\x03\x04", b"PAR1")):
-        raise not_text(name)
-    skip = request.options.skip_rows
-    lines = [line[0] for line in islice(_LINE.finditer(head), min(skip or 0, len(head)) + _SAMPLE_LINES)]
-    text = [line.decode(errors="replace") for line in lines]
+        raise not_text(source.name)
     if not head.strip() and len(head) < HEAD_BYTES:
-        raise InputError(f"{quoted(name)} is empty: it has no header and no rows.")
+        raise InputError(f"{name} is empty: it has no header and no rows.")
+    lines = [line[0] for line in islice(_LINE.finditer(head), min(skip or 0, len(head)) + _SAMPLE_LINES)]
     escaped = b"\\" in head and any(map(_is_escaped, head.splitlines()))
-    text = [line.replace('\\"', '""') for line in text] if escaped else text
-    for i in range(min(skip or 0, len(text))):
-        # A stray quote in a title must not swallow the table.
-        if text[i].count('"') % 2 and not _CLOSED.match("".join(text[i : i + 20])):
-            text[i] = text[i].replace('"', "")
+    text = [(line.replace(b'\\"', b'""') if escaped else line).decode(errors="replace") for line in lines]
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', text[0], re.IGNORECASE)
-    if declared and not skip:
-        text[0] = "\n"
-    separator = _given_separator(request.options.sep or (declared[1] if declared else None))
-    # Where runs of spaces align the numbers, a tab is one more space.
-    if separator == " " or (not separator and re.search(r"(?m)^ *[-\d.]+ {2,}[-\d.]+ ", "".join(text[-5:]))):
-        text = [line.replace("\t", " ") for line in text]
-    separator = separator or max(_SEPARATORS, key=lambda sep: _separator_score(_records(text[skip or 0 :], sep)[0]))
-    separator = separator if request.options.sep or any(separator in line for line in text) else ","
+    text[0] = "\n" if declared and not skip else text[0]
+    separator, text = _separator(text, request.options.sep or (declared[1] if declared else ""), skip or 0)
     rows, ends = _records(text, separator, skip or 0)
     if not any(map(filled, rows[skip or 0 :])):
         if len(lines) == (skip or 0) + _SAMPLE_LINES:
-            raise InputError(
-                f"{quoted(name)} has {_SAMPLE_LINES} empty rows where its header should be. "
-                "If the table starts lower, give --skip-rows."
-            )
-        raise InputError(f"{quoted(name)} has no rows{f' below row {skip}' if skip else ''}.")
+            advice = "If the table starts lower, give --skip-rows."
+            raise InputError(f"{name} has {_SAMPLE_LINES} empty rows where its header should be. {advice}")
+        raise InputError(f"{name} has no rows{f' below row {skip}' if skip else ''}.")
     check_width(max(map(len, rows)))
 
     block = header_rows(Sample(rows, skip or 0), skip, request.verbatim)
     first_line, body_line = (ends[i - 1] if i else 0 for i in (block.start, block.stop))
-    sections = Sections.of(separator, lines[first_line:body_line], rows[: block.stop], rows[block.stop :])
+    sections = Sections(separator.encode(), lines[first_line:body_line], rows[: block.stop], rows[block.stop :])
     second = None if request.verbatim else sections.second_table(b"".join(lines[body_line:]))
     last_line = body_line + len(b"".join(lines[body_line:])[:second].splitlines())
     body = [row for row, end in zip(rows, ends, strict=True) if body_line < end <= last_line and filled(row)]
@@ -84,25 +70,27 @@ def find_layout(head: bytes, name: str, request: Request, from_cells: bool) -> L
     as_r_writes = separator in " \t" or all(line.startswith('"') for line in text[body_line:][:5])
     header, width = header_cells(names, body, as_r_writes)
     if width == 1 and header[0].count(",") and all(row[0].count(",") == header[0].count(",") for row in body[:5]):
-        raise InputError(f"Each row of {quoted(name)} is one cell inside quotes. Remove the quotes around the rows.")
-    marks, plain_mark, plain_columns = _number_format(body, width, separator, request.options.decimal, from_cells)
+        raise InputError(f"Each row of {name} is one cell inside quotes. Remove the quotes around the rows.")
+    marks, mark, plain = _number_format(body, width, separator, request.options.decimal, source.format == "workbook")
     # A spreadsheet obeys a sep= line and does not show it.
-    hidden = 1 if declared else 0
-    top, bottom, above = block.start + 1 - hidden, block.stop - hidden, sum(map(bool, map(filled, rows[: block.start])))
-    notes = [] if block else [Note("warning", "The file has no header, so its columns are called V1, V2, ...")]
-    if block and above and skip is None:
+    top, bottom = block.start + 1 - bool(declared), block.stop - bool(declared)
+    notes = [Note("info", remark) for remark in remarks]
+    if not block:
+        notes.append(Note("warning", "The file has no header, so its columns are called V1, V2, ..."))
+    elif (above := sum(map(bool, map(filled, rows[: block.start])))) and skip is None:
         notes.append(Note("info", f"The header is on row {top}; {count(above, 'line')} above it went unread."))
     if len(block) > 1:
         notes.append(Note("info", f"Rows {top} to {bottom} hold names, units or labels, and are read as the header."))
     if names and len(header) > len(names):
         notes.append(Note("info", "The header is one name short, so the first column is read as R's row names."))
     bare = re.sub(rf"{_QUOTED}|NA\b|NaN|Inf|TRUE|FALSE|\de", "", "".join(text[first_line:last_line]))
-    unique = unique_names(header, request.spellings)
-    heading = Heading(header, unique, bottom, top if block else None, separator, marks, plain_mark, notes=tuple(notes))
     bare_na = bool(block) and not re.search(r"[^\W\d]", bare) and b'"NA"' not in head
-    heading = replace(heading, labels=dict(zip(unique, labels, strict=False)), bare_na=bare_na)
+    columns, header_row = named_columns(header, labels, request), top if block else None
+    heading = Heading(header, columns, bottom, header_row, separator, marks, mark, bare_na=bare_na, notes=tuple(notes))
     padded = separator == " " or any(f'{separator} "' in line for line in text)
-    return Layout(heading, separator, padded, escaped, width, sum(map(len, lines[:body_line])), plain_columns, sections)
+    return Layout(
+        heading, separator.encode(), padded, escaped, width, sum(map(len, lines[:body_line])), plain, sections
+    )
 
 
 def _is_escaped(line: bytes) -> bool:
@@ -110,17 +98,27 @@ def _is_escaped(line: bytes) -> bool:
     return not _CLOSED.match(text) and bool(_CLOSED.match(text.replace('\\"', '""')))
 
 
-def _given_separator(given: str | None) -> str | None:
-    separator = _SEPARATOR_NAMES.get((given or "").lower(), given)
-    if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
+def _separator(text: list[str], given: str, skip: int) -> tuple[str, list[str]]:
+    """The separator, and the lines as they are to be split by it."""
+    separator = _SEPARATORS.get(given.lower(), given)
+    if given and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
         raise InputError(f'--sep takes one ASCII character, "tab" or "space", not {quoted(separator)}.')
-    return separator
+    for i in range(min(skip, len(text))):
+        # A stray quote in a title must not swallow the table.
+        if text[i].count('"') % 2 and not _CLOSED.match("".join(text[i : i + 20])):
+            text[i] = text[i].replace('"', "")
+    # Where runs of spaces align the numbers, a tab is one more space.
+    if separator == " " or (not given and re.search(r"(?m)^ *[-\d.]+ {2,}[-\d.]+ ", "".join(text[-5:]))):
+        text = [line.replace("\t", " ") for line in text]
+    present = [each for each in dict.fromkeys(_SEPARATORS.values()) if any(each in line for line in text)]
+    scores = {each: _separator_score(_records(text[skip:], each)[0]) for each in present if not given}
+    return separator or (max(scores, key=scores.__getitem__) if any(scores.values()) else ","), text
 
 
-def _records(lines: Sequence[str], separator: str, above: int = 0) -> tuple[list[Row], list[int]]:
+def _records(lines: list[str], separator: str, above: int = 0) -> tuple[list[Row], list[int]]:
     """The first records, and how many lines have been used by the end of each."""
-    stripped = (re.sub(r" +(?=[\r\n]*$)", "", line) for line in lines) if separator == " " else lines
-    reader = csv_rows(stripped, separator, skip_padding=True)
+    text = re.sub(r" +(?=[\r\n]|\Z)", "", "".join(lines)) if separator == " " else "".join(lines)
+    reader = csv_rows(text.encode(), separator.encode(), skip_padding=True)
     rows, ends, cells = [], [], 0
     for row in reader:
         rows.append(row)
@@ -152,14 +150,10 @@ def _number_format(
     """The decimal marks that the sample proves, and the mark and columns with which pyarrow can parse it directly."""
     body = [row for row in body if len(row) == width and 2 * filled(row) > width] or body
     columns = [Counter(row[j].translate(NINES) for row in body if j < len(row)) for j in range(width)]
-    numeric = [
-        c
-        for c in columns
-        if 2 * sum(n for shape, n in c.items() if cell_kind(shape) in ("value", "amount")) > c.total()
-    ]
+    numeric = (c for c in columns if 2 * sum(c[s] for s in c if cell_kind(s) in ("value", "amount")) > c.total())
     marks = frozenset(found.most_common(1)[0][0] for column in numeric if (found := numbers.evidence(column)))
     mark = given or (next(iter(marks)) if len(marks) == 1 else "." if separator == "," and not marks else None)
-    plain = _PLAIN[mark] if mark else re.compile(r" *[-+]?\d+ *")
+    plain = re.compile(rf" *[-+]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)? *" if mark else r" *[-+]?\d+ *")
 
     def is_plain(column: Counter[str]) -> bool:
         shapes = [shape for shape in column if shape not in numbers.PLAIN_GAPS]

@@ -1,6 +1,7 @@
 """Rows that are no data: empty ones, repeats of the header, and footnotes."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,17 @@ from regreport.engine.summaries import Array
 from regreport.reading.cells import cell_kind
 from regreport.reading.raw import Oddity
 
-_LONGEST_FOOTER = 30
+LONGEST_FOOTER = 30
 
 
-def non_data_rows(cells: Sequence[Any], last: bool, verbatim: bool) -> dict[Oddity, Array]:
+def non_data_rows(cells: Sequence[Any], last: bool, verbatim: bool) -> dict[int, Oddity]:
     if not last and any(pa.types.is_floating(column.type) and not column.null_count for column in cells):
         return {}
     filled = filled_cells(cells)
-    empty = np.flatnonzero(filled == 0)
-    if verbatim:
-        # A row with no inputs still gets its line of output, unless it only trails the table.
-        end = np.flatnonzero(filled).max(initial=-1) if last else len(filled)
-        return {"empty": empty[empty > end]}
-    return {"empty": empty, "text": _footnotes(cells, filled) if last else empty[:0]}
+    # A row with no inputs still gets its line of output, unless it only trails the table.
+    start = 0 if not verbatim else np.flatnonzero(filled).max(initial=-1) + 1 if last else len(filled)
+    empty: dict[int, Oddity] = dict.fromkeys((start + np.flatnonzero(filled[start:] == 0)).tolist(), "empty")
+    return empty | dict.fromkeys(_footnotes(cells, filled) if last and not verbatim else (), "text")
 
 
 def filled_cells(cells: Sequence[Any]) -> Array:
@@ -55,23 +54,13 @@ def repeated_headers(cells: Sequence[Any], header: Sequence[str]) -> tuple[list[
     return [row for row in rows if rows[row] == names], [row for row in rows if rows[row] != names]
 
 
-def _footnotes(cells: Sequence[Any], filled: Array) -> Array:
+def _footnotes(cells: Sequence[Any], filled: Array) -> list[int]:
     """The last rows, if they are mostly empty and either hold only words or stand apart below an empty row."""
     rows = np.flatnonzero(filled)
-    if len(rows) < 2:
-        return rows[:0]
-    usual = np.median(filled[rows])
-    notes: list[int] = []
-    apart = 0
-    for row in rows[::-1][:_LONGEST_FOOTER].tolist():
-        if 2 * filled[row] > usual:
-            break
-        notes.append(row)
-        apart = len(notes) if row and not filled[row - 1] else apart
-    count = apart
-    while count < len(notes) and all(_is_word(column[notes[count]].as_py()) for column in cells):
-        count += 1
-    return np.array(sorted(notes[:count]), int)
+    usual = np.median(filled[rows]) if len(rows) else 0
+    notes = list(takewhile(lambda row: 2 * filled[row] <= usual, rows[::-1][:LONGEST_FOOTER].tolist()))
+    apart = max((i + 1 for i, row in enumerate(notes) if row and not filled[row - 1]), default=0)
+    return [*notes[:apart], *takewhile(lambda row: all(_is_word(c[row].as_py()) for c in cells), notes[apart:])]
 
 
 def _is_word(cell: str | float | None) -> bool:

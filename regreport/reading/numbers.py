@@ -81,15 +81,6 @@ class NumberForm:
     clock: tuple[tuple[tuple[int, int], int], ...] = ()
 
     @property
-    def is_plain(self) -> bool:
-        return self.constant is None and not (self.clock or any(map(str.isalpha, self.suffix)))
-
-    @property
-    def evidence(self) -> Mark | None:
-        """The decimal mark that this shape proves."""
-        return self.marks[0] if len(self.marks) == 1 else None
-
-    @property
     def ambiguous(self) -> bool:
         return self.has_mark and len(self.marks) == 2
 
@@ -124,6 +115,12 @@ def number_form(text: str) -> NumberForm | None:
     return NumberForm(marks, "." in digits or "," in digits, span, sign, currency, suffix) if marks else None
 
 
+def is_plain(text: str) -> bool:
+    """Whether it is a number with no words beside it."""
+    form = number_form(text)
+    return bool(form and form.constant is None and not (form.clock or any(map(str.isalpha, form.suffix))))
+
+
 def is_code(text: str) -> bool:
     """Digits that a number would not keep: leading zeros, or more than a float holds."""
     return bool(_CODE.fullmatch(text))
@@ -133,8 +130,8 @@ def evidence(shapes: Mapping[str, int]) -> Counter[Mark]:
     """How many cells prove each decimal mark."""
     found: Counter[Mark] = Counter()
     for shape, cells in shapes.items():
-        if (form := number_form(shape)) and form.evidence:
-            found[form.evidence] += cells
+        if (form := number_form(shape)) and len(form.marks) == 1:
+            found[form.marks[0]] += cells
     return found
 
 
@@ -165,7 +162,7 @@ def parse_numbers(shapes: Shapes, mark: Mark, factors: Mapping[str, float]) -> A
 def plain_text(cell: str, mark: Mark) -> str:
     """A number's digits with no grouping, unit or empty fraction. They pass through no float, so 3.10 is not 3.1."""
     form = number_form(cell)
-    if not form or not form.is_plain or mark not in form.marks or is_code(cell):
+    if not form or not is_plain(cell) or mark not in form.marks or is_code(cell):
         return cell
     digits = re.sub(f"[{'.,'.replace(mark, '')}{_GROUPING}]", "", cell[slice(*form.span)]).replace(mark, ".")
     return "-" * (form.sign < 0) + re.sub(r"^0*(?=[0-9])|\.0*$", "", "0" + digits)

@@ -1,14 +1,16 @@
-"""What every kind of file is first turned into: blocks of float, time or text columns."""
+"""What every kind of file is first turned into: chunks of float, time or text columns."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any, Literal
 
 from regreport import limits
 from regreport.engine.names import all_matches, level_matches, matches, tidy
 from regreport.engine.summaries import Array
+from regreport.engine.table import ColumnInfo
 from regreport.errors import InputError
 from regreport.options import Options
 from regreport.reading.numbers import Mark
@@ -16,6 +18,8 @@ from regreport.results.base import Note
 from regreport.results.model import Input
 
 Oddity = Literal["empty", "text", "header", "short", "cut", "total", "second"]
+# Which file a chunk is from, and which of its chunks it is.
+Key = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Request:
     # How the first file spells the names that a later one has in another case.
     spellings: Mapping[str, str] = field(default_factory=dict)
     # The positions of each block's total rows.
-    totals: Mapping[tuple[int, int], Sequence[int]] = field(default_factory=dict)
+    totals: Mapping[Key, Sequence[int]] = field(default_factory=dict)
     # For each column, the values that turned out to stand for gaps, and how many rows have each.
     gaps: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     # Small files that were read together may have totals of their own.
@@ -72,58 +76,45 @@ def _pieces(values: Sequence[str]) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class RawBlock:
-    key: tuple[int, int]
+class Heading:
+    """What is known of a file before its rows are read."""
+
+    cells: tuple[str, ...]
+    # What the file itself declares of each column. Its kind is empty unless that is a category.
+    columns: Mapping[str, ColumnInfo]
+    rows_above: int = 1
+    header_row: int | None = None
+    separator: str | None = None
+    marks: frozenset[Mark] = frozenset()
+    plain_mark: Mark | None = "."
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    # Text is in quotes and NA is not, as R writes a gap.
+    bare_na: bool = False
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows of a file as float, time or text columns, and what was met on the way."""
+
+    key: Key
+    heading: Heading
+    records: int
     # Positions among the chunk's records. The row numbers follow once earlier chunks are counted.
     positions: Array
     columns: Mapping[str, Any]
     text: Sequence[Any] = ()
+    encoding: str | None = None
+    oddities: Mapping[Oddity, Array] = field(default_factory=dict)
+    # A position, and what is wrong with the row there.
+    fault: tuple[int, str] | None = None
 
     @property
     def nbytes(self) -> int:
         return int(sum(array.nbytes for array in (self.positions, *self.columns.values(), *self.text)))
 
 
-@dataclass(frozen=True)
-class Heading:
-    """What is known of a file before its rows are read."""
-
-    cells: tuple[str, ...]
-    names: tuple[str, ...]
-    rows_above: int = 1
-    header_row: int | None = None
-    separator: str | None = None
-    marks: frozenset[Mark] = frozenset()
-    plain_mark: Mark | None = "."
-    categories: frozenset[str] = frozenset()
-    # The order that categories declare, and those in which it runs from low to high.
-    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    ordered: frozenset[str] = frozenset()
-    index: frozenset[str] = frozenset()
-    labels: Mapping[str, str] = field(default_factory=dict)
-    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
-    # Text is in quotes and NA is not, as R writes a gap.
-    bare_na: bool = False
-    notes: tuple[Note, ...] = ()
-
-    @property
-    def unnamed(self) -> set[str]:
-        return {name for name, cell in zip(self.names, self.cells, strict=True) if not tidy(cell)}
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """One block as it was parsed, and what was met on the way."""
-
-    block: RawBlock
-    heading: Heading
-    records: int
-    encoding: str | None = None
-    oddities: Mapping[Oddity, Array] = field(default_factory=dict)
-    # A position, and what is wrong with the row there.
-    fault: tuple[int, str] | None = None
-    # A second table follows its records.
-    ends: bool = False
+Chunks = Iterator[Callable[[], Chunk]]
 
 
 def check_width(columns: int) -> None:
@@ -131,17 +122,16 @@ def check_width(columns: int) -> None:
         raise InputError(f"The file has {columns:,} columns, and the limit is {limits.COLUMNS:,}.")
 
 
-def unique_names(cells: Sequence[str], spellings: Mapping[str, str]) -> tuple[str, ...]:
+def named_columns(cells: Sequence[str], labels: Sequence[str], request: Request) -> dict[str, ColumnInfo]:
     """A name for each column: "column 3" where it has none, and "km (1)", "km (2)" where two share one."""
-    given = [tidy(cell) or f"column {j + 1}" for j, cell in enumerate(cells)]
-    given = [spellings.get(name, name) for name in given]
-    occurrences, taken, names = Counter(given), set(given), []
-    last: Counter[str] = Counter()
-    for name in given:
+    given = [request.spellings.get(tidy(cell), tidy(cell)) or f"column {j + 1}" for j, cell in enumerate(cells)]
+    occurrences, last, columns = Counter(given), Counter[str](), {}
+    for name, cell, label in zip(given, cells, chain(map(tidy, labels), repeat("")), strict=False):
         unique = name
-        while occurrences[name] > 1 and unique in taken:
+        while occurrences[name] > 1 and unique in occurrences:
             last[name] += 1
             unique = f"{name} ({last[name]})"
-        taken.add(unique)
-        names.append(unique)
-    return tuple(names)
+        columns[unique] = ColumnInfo(
+            unique, "empty", unnamed=not tidy(cell), label=label if label not in ("", unique) else None
+        )
+    return columns

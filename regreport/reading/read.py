@@ -1,4 +1,4 @@
-"""Reading a table: parse and survey every block, decide each column, then type every block."""
+"""Reading a table: parse and survey every chunk, decide each column, then type every chunk."""
 
 import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,36 +10,33 @@ import numpy as np
 
 from regreport import limits
 from regreport.engine.blocks import Blocks, Engine
-from regreport.engine.names import Header, matches, tidy
+from regreport.engine.names import matches
 from regreport.engine.summaries import total
-from regreport.engine.table import Block, Kind, Origin, Table, distinct_values, levels_key
+from regreport.engine.table import Block, Origin, Table, distinct_values, levels_key
 from regreport.errors import InputError
-from regreport.reading import numbers
+from regreport.reading.columns import Column, known_columns
 from regreport.reading.convert import Profile, convert_column, described, hashed
 from regreport.reading.dates import with_numbered_dates
 from regreport.reading.gaps import ANSWER, NO_ANSWER
 from regreport.reading.joined import runs
-from regreport.reading.parsed import Parsed, Place, Wanted, column_surveys, header_of, parse_tasks, placed, respellings
-from regreport.reading.plans import Context, Plan, plan_column, worded_gaps
-from regreport.reading.raw import Heading, RawBlock, Request
+from regreport.reading.parsed import Place, Wanted, column_surveys, header_of, parse_tasks, placed
+from regreport.reading.plans import Plan, plan_column, worded_gaps
+from regreport.reading.raw import Chunk, Heading, Key, Request
 from regreport.reading.sources import Source
-from regreport.reading.survey import Survey
-from regreport.reading.totals import Suspects, summary_rows, suspects
+from regreport.reading.totals import Suspect, in_joined_files, summary_rows, suspects
 from regreport.results.base import Note
 from regreport.wording import exact, listed, quoted
 
-_Typed = tuple[dict[str, Profile], Suspects]
+# A chunk's profiles and its possible totals, or None for those if its files are to be read apart.
+_Typed = tuple[dict[str, Profile], list[Suspect] | None]
 
 
 def read_table(sources: Sequence[Source], request: Request, engine: Engine, wanted: Wanted | None = None) -> Table:
     """The sources as one table. `wanted` picks, from the header, the columns that are needed."""
-    digest = partial(
-        _combined_digest, [engine.start(partial(_digests, sources[run])) for run in runs(sources, request)]
-    )
-    origin = Origin(tuple(source.name for source in sources), digest, sources[0].format)
-    outcome: Table | Request = request
-    while isinstance(outcome, Request):
-        outcome = _attempt(sources, outcome, engine, wanted, origin)
+    digests = [engine.start(partial(_digests, sources[run])) for run in runs(sources, request)]
+    origin = Origin(tuple(source.name for source in sources), partial(_combined_digest, digests), sources[0].format)
+    while isinstance(outcome := _attempt(sources, request, engine, wanted, origin), Request):
+        request = outcome
     return outcome
 
 
@@ -56,77 +53,72 @@ def _attempt(
     sources: Sequence[Source], request: Request, engine: Engine, wanted: Wanted | None, origin: Origin
 ) -> Table | Request:
     """The table, or a better request where the whole file showed that part of it was misjudged."""
-    raw, parsed = engine.load(
-        [partial(parse_tasks, sources[run], run.start, request, wanted) for run in runs(sources, request)]
-    )
-    ends = {item.key[0]: item.key[1] + 1 for item in reversed(parsed) if item.chunk.ends}
-    if any(item.key[1] >= ends.get(item.key[0], np.inf) for item in parsed):
+    parts = [partial(parse_tasks, sources[run], run.start, request, wanted) for run in runs(sources, request)]
+    raw, parsed = engine.load(parts)
+    chunks = [item.chunk for item in parsed]
+    ends = {chunk.key[0]: chunk.key[1] + 1 for chunk in reversed(chunks) if "second" in chunk.oddities}
+    if any(chunk.key[1] >= ends.get(chunk.key[0], np.inf) for chunk in chunks):
         return replace(request, ends=ends)
     places, notes = placed(parsed, origin)
     if not (rows := sum(item.rows for item in parsed)):
         raise InputError(f"{quoted(sources[0].name)} has a header but no rows of data.")
-    if not request.spellings and (spellings := respellings(parsed)):
+    heading = chunks[0].heading
+    others = {name for chunk in chunks if not chunk.key[1] for name in chunk.heading.columns} - set(heading.columns)
+    spellings = {name: found[0] for name in others if len(found := matches(name, heading.columns)) == 1}
+    if spellings and not request.spellings:
         return replace(request, spellings=spellings)
-    heading, surveys = parsed[0].chunk.heading, column_surveys(parsed, origin)
-    header = header_of(parsed[0].chunk, list(surveys))
+    header = header_of(chunks[0], surveys := column_surveys(parsed, origin))
     needed = set(wanted(header) if wanted else header.names)
-    contexts = _contexts(header, heading, surveys, request, origin.format)
-    plans = {name: plan_column(name, survey, contexts[name]) for name, survey in surveys.items()}
-    worded = {name: worded_gaps(surveys[name], contexts[name], plans[name]) for name in surveys if name in needed}
-    if better := _with_gaps(request, worded):
+    columns = known_columns(header, heading, surveys, request, origin.format)
+    plans = {name: plan_column(column) for name, column in columns.items()}
+    if better := _with_gaps(request, {n: worded_gaps(columns[n], plans[n]) for n in columns if n in needed}):
         return better
     for name in (name for word in request.levelled for name in matches(word, needed)):
         if plans[name].info.kind == "numeric":
-            key = levels_key(name)
-            contexts[key] = replace(contexts[name], kind="categorical")
-            plans[key] = plan_column(name, surveys[name], contexts[key])
+            columns[key := levels_key(name)] = replace(columns[name], kind="categorical")
+            plans[key] = plan_column(columns[key])
             needed.add(key)
     if misjudged := {plans[name].info.name for name in needed if plans[name].needs_text} - request.as_text:
         return replace(request, as_text=request.as_text | misjudged)
 
-    # Every number column helps to recognise a total row, needed or not.
-    watched = _bystanders(plans, surveys, needed, request.telling) if request.telling else []
+    watched = _bystanders(plans, columns, needed, request.telling) if request.telling else []
     kept = needed | set(watched)
-    typed = {name: plan for name, plan in plans.items() if name in kept or plan.info.kind == "numeric"}
-    blocks, summaries = raw.keep(partial(_typed, typed, kept, watched, places, request), release=True)
-    if any(found.in_joined_files for _, found in summaries):
+    blocks, typed = raw.keep(partial(_typed, plans, kept, watched, places, request), release=True)
+    if any(found is None for _, found in typed):
         return replace(request, apart=True, gaps={})
-    if not (request.totals or request.verbatim) and (totals := _totals(parsed, summaries)):
+    if not (request.totals or request.verbatim) and (totals := _totals(chunks, typed, plans)):
         return replace(request, totals=totals, gaps={})
-
-    profiles: dict[str, Profile] = total(profile for profile, _ in summaries)
+    profiles: dict[str, Profile] = total(profile for profile, _ in typed)
     coded = _coded_gaps({n: profiles[n] for n in surveys if n in profiles}, heading, blocks, needed, request)
-    quantities = (name for name in coded if not contexts[name].saved and contexts[name].kind != "categorical")
+    quantities = (name for name in coded if not columns[name].saved and columns[name].kind != "categorical")
     if better := _with_gaps(request, {name: coded[name] for name in quantities if name in needed}):
         return better
 
-    origin, unnamed = _described_origin(origin, parsed, plans), heading.unnamed
-    columns = {}
-    for name in (name for name in plans if name in kept):
-        label, own_order = tidy(heading.labels.get(name, "")), name in heading.orders
-        info = replace(plans[name].info, unnamed=name in unnamed, label=label if label not in ("", name) else None)
-        info = replace(info, own_order=own_order, ordered=own_order and name in heading.ordered)
-        info = replace(info, is_index=name in heading.index)
-        columns[name] = described(info, profiles.get(name, Profile()), rows, origin, request)
-    bystanders = {name: columns[name] for name in watched}
-    columns = {name: info for name, info in columns.items() if name in needed}
+    origin = _described_origin(origin, chunks, plans)
+    infos = {n: described(plans[n].info, profiles.get(n, Profile()), rows, origin, request) for n in plans if n in kept}
     for name, given in header.repeated.items():
         notes.append(Note("warning", f"The header has {quoted(name)} more than once: here they are {listed(given)}."))
-    if len(legacy := {c for item in parsed if (c := item.chunk.encoding) and not c.startswith("utf")}) > 1:
+    if len(legacy := {chunk.encoding for chunk in chunks if chunk.encoding and "utf" not in chunk.encoding}) > 1:
         text = f"The files were read as {listed(sorted(legacy))}, which can split a level. See --encoding."
         notes.append(Note("warning", text))
-    table = Table(blocks, columns, rows, origin, header, (*heading.notes, *notes), bystanders)
-    times = matches(request.options.time or "", header.names)
-    for name, info in columns.items():
-        context, labels = contexts[name], heading.value_labels.get(info.name)
-        if labels and context.kind != "numeric" and info.present and info.kind in ("numeric", "categorical"):
-            # A scale that is labelled only at its ends stays a number.
-            whole = context.kind or info.levels or set(distinct_values(table.blocks, name)[0].tolist()) <= set(labels)
-            table = table.with_value_labels(name, labels, info.name in heading.ordered) if whole else table
-        if context.kind == "categorical":
-            table = table.as_categorical(name, most=np.inf if context.any_number_of_levels else limits.LEVELS)
-        elif context.kind != "numeric" and not context.is_target and table.columns[name].kind == "numeric":
-            table = with_numbered_dates(table, info, name in times)
+    used, bystanders = {n: info for n, info in infos.items() if n in needed}, {n: infos[n] for n in watched}
+    table = Table(blocks, used, rows, origin, header, (*heading.notes, *notes), bystanders)
+    for name in used:
+        table = _with_meaning(table, name, columns[name])
+    return table
+
+
+def _with_meaning(table: Table, name: str, column: Column) -> Table:
+    """The table with a column's numbers as the labels, levels or dates that they stand for."""
+    info, labels = table.columns[name], column.heading.value_labels.get(column.name)
+    if labels and column.kind != "numeric" and info.present and info.kind in ("numeric", "categorical"):
+        # A scale that is labelled only at its ends stays a number.
+        whole = column.kind or info.levels or set(distinct_values(table.blocks, name)[0].tolist()) <= set(labels)
+        table = table.with_value_labels(name, labels, column.heading.columns[column.name].ordered) if whole else table
+    if column.kind == "categorical":
+        return table.as_categorical(name, most=np.inf if column.is_key else limits.LEVELS)
+    if column.kind != "numeric" and not column.is_target and table.columns[name].kind == "numeric":
+        return with_numbered_dates(table, info, name in matches(column.options.time or "", table.header.names))
     return table
 
 
@@ -157,104 +149,57 @@ def _coded_gaps(
 
 
 def _bystanders(
-    plans: Mapping[str, Plan], surveys: Mapping[str, Survey], needed: Collection[str], telling: Callable[[str], bool]
+    plans: Mapping[str, Plan], columns: Mapping[str, Column], needed: Collection[str], telling: Callable[[str], bool]
 ) -> list[str]:
     def suits(name: str, plan: Plan) -> bool:
-        if plan.needs_text or plan.info.problem or plan.info.kind == "empty":
-            return False
-        if plan.info.kind == "text":
-            return telling(name)
-        return name not in needed and (telling(name) or not surveys[name].fractions)
+        spare = (
+            plan.info.kind != "text" and name not in needed and (telling(name) or not columns[name].survey.fractions)
+        )
+        sound = not (plan.needs_text or plan.info.problem or plan.info.kind == "empty")
+        return sound and (spare or (plan.info.kind == "text" and telling(name)))
 
-    found = [name for name in surveys if suits(name, plans[name])]
+    found = [name for name, plan in plans.items() if suits(name, plan)]
     return sorted(found, key=lambda name: not (telling(name) or plans[name].info.kind == "date"))[: limits.BYSTANDERS]
 
 
-def _contexts(
-    header: Header, heading: Heading, surveys: Mapping[str, Survey], request: Request, format: str
-) -> dict[str, Context]:
-    options = request.options
-    saved = {name: known for known in request.inputs for name in matches(known.name, header.names)}
-    kinds: dict[str, Kind] = dict.fromkeys(heading.categories, "categorical")
-    kinds |= {name: known.kind for name, known in saved.items()}
-    clusters = header.resolve_all([options.cluster] if options.cluster else [])
-    kinds |= dict.fromkeys([*header.resolve_all(options.categorical), *clusters], "categorical")
-    kinds |= dict.fromkeys(header.resolve_all(options.numeric), "numeric")
-    if options.time and not options.categorical and (time := header.resolve(options.time)) in clusters:
-        # Clusters of time are still times.
-        del kinds[time]
-    marks = set(heading.marks)
-    if not heading.separator and any(survey.fractions for survey in surveys.values()):
-        marks.add(".")
-    orders = set()
-    for survey in surveys.values():
-        if 2 * survey.number_shapes.total() > survey.words and (proofs := numbers.evidence(survey.number_shapes)):
-            marks.add(proofs.most_common(1)[0][0])
-        dated = survey.day_first_dates, survey.month_first_dates
-        if min(dated) < max(dated) > survey.year_first_dates:
-            orders.add(survey.day_first_dates > survey.month_first_dates)
-    usual_order = next(iter(orders)) if len(orders) == 1 else None
-    # A few new rows may not show their decimal mark. One from training counts only where it suits the separator.
-    commas = {name for name, known in saved.items() if known.decimal == "," and heading.separator != ","}
-    predictors = header.resolve_all(options.predictors)
-    targets = matches(request.hint or "", header.names) if not request.inputs else []
-    groups = request.groups(header.names)
-    return {
-        name: Context(
-            kind=kinds.get(name),
-            is_target=name in targets,
-            is_named=name in predictors,
-            any_number_of_levels=name in groups or name in saved,
-            keep_case=name in saved or name in groups,
-            saved=saved.get(name),
-            heading=heading,
-            format=format,
-            fewest_quoted=1 + options.no_row_data,
-            decimal=options.decimal if heading.separator or not surveys[name].floats else None,
-            usual_marks=frozenset(marks or ({","} if name in commas else ())),
-            day_first=options.day_first,
-            usual_day_first=usual_order if len(orders) == 1 or name not in saved else saved[name].day_first,
-        )
-        for name in surveys
-    }
+def _quantities(plans: Mapping[str, Plan]) -> list[str]:
+    """Every number column helps to recognise a total row, needed or not."""
+    return [name for name, plan in plans.items() if plan.info.kind == "numeric" and name == plan.info.name]
 
 
 def _typed(
     plans: Mapping[str, Plan],
-    needed: Collection[str],
-    watched: Collection[str],
-    places: Mapping[tuple[int, int], Place],
+    kept: set[str],
+    watched: list[str],
+    places: dict[Key, Place],
     request: Request,
-    raw: RawBlock,
+    raw: Chunk,
 ) -> tuple[Block, _Typed]:
-    place = places[raw.key]
-    rows = raw.positions.astype(np.int64) + place.first_row
-    columns, profiles = {}, {}
+    place, columns, profiles = places[raw.key], {}, {}
+    rows, quantities = raw.positions.astype(np.int64) + place.first_row, _quantities(plans)
     for name, plan in plans.items():
-        if plan.info.kind not in ("text", "empty"):
+        if plan.info.kind == "numeric" or (name in kept and plan.info.kind in ("categorical", "date")):
             column = plan.info.name
             columns[name], profiles[name] = convert_column(raw.columns[column], plan, rows, request.na(column))
         elif name in watched:
             columns[name] = hashed(raw.columns[name])
-    numeric = {name: columns[name] for name in raw.columns if name in plans and plans[name].info.kind == "numeric"}
-    kept = {name: values for name, values in columns.items() if name in needed}
-    block = Block(place.index, rows, np.arange(len(rows)) + place.first_order, kept, raw.text)
-    return block, (profiles, suspects(raw, dict(sorted(numeric.items())), profiles, place.edges))
+    numbers, columns = {n: columns[n] for n in quantities}, {n: each for n, each in columns.items() if n in kept}
+    found = None if in_joined_files(raw, numbers) else suspects(raw, numbers, profiles, place.edges)
+    return Block(place.index, rows, np.arange(len(rows)) + place.first_order, columns, raw.text), (profiles, found)
 
 
-def _totals(parsed: Sequence[Parsed], summaries: Sequence[_Typed]) -> dict[tuple[int, int], list[int]]:
-    found: dict[tuple[int, int], list[int]] = {}
-    for _, file in groupby(zip(parsed, summaries, strict=True), lambda pair: pair[0].key[0]):
-        items, blocks = zip(*file, strict=True)
-        found |= {item.key: rows.tolist() for item, rows in zip(items, summary_rows(blocks), strict=True) if len(rows)}
-    return found
+def _totals(chunks: Sequence[Chunk], typed: Sequence[_Typed], plans: Mapping[str, Plan]) -> dict[Key, list[int]]:
+    names, found = _quantities(plans), dict[Key, list[int]]()
+    each = {c.key: ([own[n] for n in names], rows or []) for c, (own, rows) in zip(chunks, typed, strict=True)}
+    for keys in (list(file) for _, file in groupby(each, lambda key: key[0])):
+        found |= zip(keys, summary_rows([each[key] for key in keys]), strict=True)
+    return {key: rows for key, rows in found.items() if rows}
 
 
-def _described_origin(origin: Origin, parsed: Sequence[Parsed], plans: Mapping[str, Plan]) -> Origin:
-    heading = parsed[0].chunk.heading
-    origin = replace(origin, header_row=heading.header_row)
-    if origin.format != "text":
-        return origin
-    encodings = {item.key[0]: item.chunk.encoding or "" for item in parsed}.values()
+def _described_origin(origin: Origin, chunks: Sequence[Chunk], plans: Mapping[str, Plan]) -> Origin:
+    origin, separator = replace(origin, header_row=chunks[0].heading.header_row), chunks[0].heading.separator
+    encoding = ", ".join(dict.fromkeys({chunk.key[0]: chunk.encoding or "" for chunk in chunks}.values()))
     decimal = "," if any(plan.info.decimal == "," for plan in plans.values()) else "."
-    return replace(origin, encoding=", ".join(dict.fromkeys(encodings)), separator=heading.separator, decimal=decimal)
+    return (
+        replace(origin, encoding=encoding, separator=separator, decimal=decimal) if origin.format == "text" else origin
+    )

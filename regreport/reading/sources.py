@@ -11,7 +11,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,27 @@ class Source:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def frame_source(frame: Any) -> Source:
+    import pandas as pd
+    import pyarrow as pa
+
+    def column(series: pd.Series) -> Any:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(series, from_pandas=True)
+        # A column of mixed objects is read as a file's text would be.
+        return pa.array(series.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+
+    if isinstance(frame, pd.DataFrame):
+        columns, names = [column(series) for _, series in frame.items()], list(map(str, frame.columns))
+        frame = pa.table(columns, names=names, metadata={"pandas": "{}"})
+    # A single column is a stream too.
+    with suppress(pa.ArrowException):
+        if hasattr(frame, "__arrow_c_stream__"):
+            return Source("data.csv", frame=pa.table(frame))
+    kinds = "a path, a pandas or polars data frame or an Arrow table"
+    raise InputError(f"The data must be {kinds}, not a {type(frame).__name__}.")
+
+
 def find_files(patterns: Sequence[str | os.PathLike[str]]) -> list[Path]:
     """The files that names and globs stand for, each one once. `-` stays as it is."""
     found: dict[str, Path] = {}
@@ -84,9 +105,7 @@ def find_files(patterns: Sequence[str | os.PathLike[str]]) -> list[Path]:
             raise InputError(f'There is no file "{spelt_out(pattern)}".{hint}')
         for path in paths:
             if path.is_dir():
-                raise InputError(
-                    f'"{spelt_out(str(path))}" is a folder. Name its files, as in "{spelt_out(path.name)}/*.csv".'
-                )
+                raise InputError(spelt_out(f'"{path}" is a folder. Name its files, as in "{path.name}/*.csv".'))
             found.setdefault(os.path.realpath(path), path)
     if not found:
         raise InputError("Name at least one data file.")

@@ -17,34 +17,27 @@ from regreport.reading.shapes import Shapes
 
 @dataclass(frozen=True)
 class Labels:
-    """Each spelling's count, given up once there are too many for a category."""
+    """Arrow's strings and each one's rows, given up once there are more than the `most`."""
 
-    # Arrow's strings, and their rows.
-    spellings: Any
-    rows: Array
-    most: float
+    texts: Any = None
+    rows: Array = field(default_factory=lambda: np.zeros(0, int))
+    most: float = np.inf
 
     @staticmethod
-    def of(spellings: Any, rows: Array, most: float) -> "Labels":
+    def of(texts: Any, rows: Array, most: float) -> "Labels":
         used = np.flatnonzero(rows)
-        return (
-            Labels(spellings.take(used).cast(pa.string()), rows[used], most)
-            if len(used) <= most
-            else Labels(None, rows[:0], most)
-        )
+        return Labels(texts.take(used), rows[used], most) if len(used) <= most else Labels(most=0)
 
     def __add__(self, other: "Labels") -> "Labels":
-        if self.spellings is None or other.spellings is None:
-            return self if self.spellings is None else other
-        both = pa.concat_arrays([self.spellings, other.spellings]).dictionary_encode()
+        if self.texts is None or other.texts is None:
+            return self if not self.most or (other.most and other.texts is None) else other
+        both = pa.concat_arrays([self.texts, other.texts]).dictionary_encode()
         rows = np.bincount(both.indices.to_numpy(), np.concatenate([self.rows, other.rows])).astype(int)
         return Labels.of(both.dictionary, rows, self.most)
 
     @cached_property
-    def counts(self) -> Counter[str] | None:
-        if self.spellings is None:
-            return None
-        return Counter(dict(zip(self.spellings.to_pylist(), self.rows.tolist(), strict=True)))
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.texts.to_pylist() if self.texts else (), self.rows.tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -63,9 +56,13 @@ class Survey(Additive):
     year_first_dates: int = 0
     order_matters: int = 0
     overlong: int = 0
-    labels: Labels | None = None
+    labels: Labels = field(default_factory=Labels)
     # The spellings that are neither numbers nor gap marks.
-    others: Labels | None = None
+    others: Labels = field(default_factory=Labels)
+
+    @property
+    def filled(self) -> int:
+        return self.floats + self.times + self.words
 
 
 class TextCells:
@@ -95,7 +92,7 @@ def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) 
     shapes = {shape: int(by_shape[i]) for i, shape in matching.items() if by_shape[i]}
     words, year_first = int(counts @ ~cells.gap), 0
     day_first = month_first = np.full(len(counts), np.nan)
-    plain = sum(n for shape, n in shapes.items() if (form := numbers.number_form(shape)) and form.is_plain)
+    plain = sum(n for shape, n in shapes.items() if numbers.is_plain(shape))
     if plain < words and cells.shapes.has_digits:
         day_first = month_first = dates.parse_dates(cells.shapes, day_first=True)
         if cells.shapes.matching(dates.OPEN_ORDER):
@@ -104,7 +101,6 @@ def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) 
     # Spellings outnumber levels, since some are merged.
     most = np.inf if any_number_of_levels else 4 * limits.LEVELS
     numeric = np.isin(cells.shapes.index, [i for i, shape in matching.items() if numbers.number_form(shape)])
-
     return Survey(
         words=words,
         number_shapes=Counter(shapes),

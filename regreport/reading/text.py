@@ -4,9 +4,9 @@ import codecs
 import importlib.util
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from itertools import chain
 from typing import Any
 
 from regreport import limits
@@ -14,54 +14,48 @@ from regreport.errors import InputError
 from regreport.wording import quoted
 
 CHUNK_BYTES = 4 * 2**20
-_QUOTE = ord('"')
+# A second instance of the csv module's parser, since its limit on a cell's size holds for all who share it.
+_SPEC: Any = importlib.util.find_spec("_csv")
+_SPEC.loader.exec_module(_CSV := importlib.util.module_from_spec(_SPEC))
+_CSV.field_size_limit(2 * limits.ROW_BYTES)
 
 
+@dataclass
 class Utf8Reader:
     """A file's text as UTF-8 pieces. ASCII says nothing of the encoding, so the first other bytes decide it."""
 
-    def __init__(self, stream: io.BufferedIOBase, name: str, encoding: str | None) -> None:
-        self._stream, self._name, self.encoding = stream, name, encoding
+    stream: io.BufferedIOBase
+    name: str
+    encoding: str | None
 
     def __iter__(self) -> Iterator[bytes]:
-        decoder = None
-        while piece := self._stream.read(CHUNK_BYTES):
-            if decoder is None and not self.encoding and piece.isascii():
+        for piece in (pieces := iter(lambda: self.stream.read(CHUNK_BYTES), b"")):
+            if not self.encoding and piece.isascii():
                 yield piece
-            elif decoder is None:
-                # The rest of the line completes the last character.
-                piece += self._stream.readline(CHUNK_BYTES)
-                self.encoding = self.encoding or self._detect(piece)
-                decoder = self._decoder(self.encoding)
-                yield self._decode(decoder, piece).removeprefix(codecs.BOM_UTF8)
-            else:
-                yield self._decode(decoder, piece)
-        if decoder:
-            self._decode(decoder, b"")
+                continue
+            # The rest of the line completes the last character.
+            piece += self.stream.readline(CHUNK_BYTES)
+            self.encoding = encoding = self.encoding or _detected(piece, self.name)
+            try:
+                "".encode(encoding)
+                for text in codecs.iterdecode(chain([piece], pieces), encoding):
+                    yield text.removeprefix("\ufeff").encode()
+            except LookupError:
+                raise InputError(f"There is no text encoding {quoted(encoding)}. Try utf-8, cp1252 or cp949.") from None
+            except UnicodeError:
+                message = f"{quoted(self.name)} is not valid {encoding} text. Name its encoding with --encoding."
+                raise InputError(message) from None
 
-    def _detect(self, piece: bytes) -> str:
-        import chardet
 
-        # Digits and plain words would drown the few cells that tell.
-        cells = dict.fromkeys(cell for cell in re.split(rb'[,;\t\r\n"]', piece) if not cell.isascii())
-        found = chardet.detect(b" ".join(cells), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
-        if encoding := found["encoding"]:
-            return codecs.lookup(encoding).name
-        raise not_text(self._name)
+def _detected(piece: bytes, name: str) -> str:
+    import chardet
 
-    def _decoder(self, encoding: str) -> codecs.IncrementalDecoder:
-        try:
-            "".encode(encoding)
-            return codecs.getincrementaldecoder(encoding)()
-        except LookupError:
-            raise InputError(f"There is no text encoding {quoted(encoding)}. Try utf-8, cp1252 or cp949.") from None
-
-    def _decode(self, decoder: codecs.IncrementalDecoder, piece: bytes) -> bytes:
-        try:
-            return decoder.decode(piece, final=not piece).encode()
-        except UnicodeError:
-            message = f"{quoted(self._name)} is not valid {self.encoding} text. Name its encoding with --encoding."
-            raise InputError(message) from None
+    # Digits and plain words would drown the few cells that tell.
+    cells = dict.fromkeys(cell for cell in re.split(rb'[,;\t\r\n"]', piece) if not cell.isascii())
+    found = chardet.detect(b" ".join(cells), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    if not found["encoding"]:
+        raise not_text(name)
+    return codecs.lookup(found["encoding"]).name
 
 
 def not_text(name: str) -> InputError:
@@ -71,18 +65,9 @@ def not_text(name: str) -> InputError:
     )
 
 
-@cache
-def _own_csv() -> Any:
-    """A second instance of the csv module's parser, since its limit on a cell's size holds for all who share it."""
-    spec: Any = importlib.util.find_spec("_csv")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(2 * limits.ROW_BYTES)
-    return module
-
-
-def csv_rows(lines: Iterable[str], separator: str, skip_padding: bool = False) -> Any:
-    return _own_csv().reader(lines, delimiter=separator, skipinitialspace=skip_padding)
+def csv_rows(text: bytes | memoryview, separator: bytes, skip_padding: bool = False) -> Any:
+    lines = io.StringIO(str(text, "utf-8", "replace"), newline="")
+    return _CSV.reader(lines, delimiter=separator.decode(), skipinitialspace=skip_padding)
 
 
 @dataclass(frozen=True)
@@ -116,7 +101,11 @@ def _whole_rows(pieces: Iterator[bytes], separator: bytes) -> Iterator[bytes | m
     rest = b""
     for piece in pieces:
         buffer = rest + piece
-        if end := _last_row_end(buffer, separator):
+        # A final CR may be the first half of a CRLF.
+        end = _last_line_end(buffer, len(buffer) - buffer.endswith(b"\r"))
+        while (opening := open_quote(buffer, end, separator)) is not None:
+            end = _last_line_end(buffer, opening)
+        if end:
             yield memoryview(buffer)[:end]
         elif len(buffer) > limits.ROW_BYTES:
             raise InputError(
@@ -157,14 +146,6 @@ def _without_empty_end(pieces: Iterator[bytes], separator: bytes) -> Iterator[by
     yield re.split(rb"(?<=[\r\n])", b"".join(held), maxsplit=1)[0]
 
 
-def _last_row_end(text: bytes, separator: bytes) -> int:
-    # A final CR may be the first half of a CRLF.
-    before = len(text) - text.endswith(b"\r")
-    while (end := _last_line_end(text, before)) and (opening := open_quote(text, end, separator)) is not None:
-        before = opening
-    return end
-
-
 def _last_line_end(text: bytes, before: int) -> int:
     feed = text.rfind(b"\n", 0, before)
     return max(feed, text.rfind(b"\r", feed + 1, before)) + 1
@@ -179,7 +160,7 @@ def open_quote(text: bytes, end: int, separator: bytes) -> int | None:
     starts = []
     while (last := text.rfind(b'"', 0, end)) >= 0:
         end = last
-        while end and text[end - 1] == _QUOTE:
+        while end and text[end - 1] == ord('"'):
             end -= 1
         if (last - end) % 2 == 0:
             if end and text[end - 1] not in b"\r\n" + separator:

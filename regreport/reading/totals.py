@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from regreport.engine.summaries import Array, total
 from regreport.engine.table import FILE_SHIFT
 from regreport.reading.convert import Profile
-from regreport.reading.raw import RawBlock
+from regreport.reading.raw import Chunk
 
 EDGE_ROWS = 8
 _TOTAL = r"(?:(?:grand|overall|sub|zwischen|sous)\W?)?(?:total[se]?|totaal|sum(?:me|a)?|(?:ins)?gesamt\w*|somme|итого"
@@ -27,31 +27,26 @@ _SUM = re.compile(rf"\W*({_TOTAL})(?:\W.{{0,30}})?|.{{1,40}}\W((?:sub-?)?total|�
 _LABEL = re.compile(rf"{_STATISTIC.pattern}|{_SUM.pattern}|\W*(?:average|mean)\W.{{0,30}}", re.IGNORECASE)
 # Rounded figures add up only roughly.
 _ROUGH, _EXACT = 2e-3, 1e-5
-_BLANK, _SMALL_TABLE = "\0", 5000
+_BLANK, _SMALL_TABLE = "\n", 5000
 
 
-@dataclass(frozen=True)
-class Suspects:
-    """A block's rows that may be summaries."""
+class Suspect(NamedTuple):
+    """A row that may be a summary."""
 
-    names: list[str]
-    positions: Array
-    # Where and how each is called a total, which rows of one rank share. It is empty for other rows.
-    ranks: list[str]
-    # The label of a statistic, for a row at an end.
-    labels: list[str]
-    at_edge: Array
-    has_text: Array
+    position: int
+    # Where and how it is called a total, which rows of one rank share. It is empty for other rows.
+    rank: str
+    # For a row at an end, the label of a statistic, and whether it has no text at all.
+    label: str
+    bare: bool
     values: Array
-    # Each column's sum over the block's earlier rows that are not called totals.
-    before: Array
-    # The block joins several files, of which one may have a summary or a footnote of its own.
-    in_joined_files: bool
+    # Each column's sum over its chunk, up to and with this row.
+    running: Array
 
 
 def suspects(
-    raw: RawBlock, numbers: Mapping[str, Array], profiles: Mapping[str, Profile], edges: Sequence[int]
-) -> Suspects:
+    raw: Chunk, numbers: Mapping[str, Array], profiles: Mapping[str, Profile], edges: list[int]
+) -> list[Suspect]:
     texts = {name: column for name, column in raw.columns.items() if pa.types.is_dictionary(column.type)}
     ranks: dict[int, str] = {}
     for name, column in texts.items():
@@ -69,28 +64,17 @@ def suspects(
     labels_of = (c for name, c in texts.items() if name not in numbers and len(c) <= _SMALL_TABLE)
     blanks = {at: f"{_BLANK}{j}" for j, c in enumerate(labels_of) for at in np.flatnonzero(_is_blank(c)).tolist()}
     rows = np.array(sorted({*edges, *ranks, *largest, *blanks}), int)
-    cells = {at: {n: c[at].as_py().strip() for n, c in texts.items()} for at in {*edges, *largest}}
-    labels = {at: next(filter(_LABEL.fullmatch, cells[at].values()), "") for at in edges}
-    values, before = np.zeros((2, len(rows), len(numbers)))
+    values, running = np.zeros((2, len(rows), len(numbers)))
     for j, column in enumerate(numbers.values()):
-        values[:, j] = column[rows]
-        if ranks:
-            plain = np.nan_to_num(column)
-            plain[list(ranks)] = 0
-            before[:, j] = plain.cumsum()[rows]
-    texted = np.array([any(c for name, c in cells.get(at, {}).items() if name not in numbers) for at in rows.tolist()])
-    ranked, labelled = ([each.get(at, "") for at in rows.tolist()] for each in (blanks | ranks, labels))
-    return Suspects(
-        list(numbers),
-        raw.positions[rows],
-        ranked,
-        labelled,
-        np.isin(rows, edges),
-        texted,
-        values,
-        before,
-        _in_joined_files(raw, numbers),
-    )
+        values[:, j], running[:, j] = column[rows], np.nancumsum(column)[rows] if ranks else 0
+
+    def suspect(i: int, row: int) -> Suspect:
+        cells = {name: column[row].as_py().strip() for name, column in texts.items() if row in edges}
+        label = next(filter(_LABEL.fullmatch, cells.values()), "")
+        bare = row in edges and not any(cell for name, cell in cells.items() if name not in numbers)
+        return Suspect(int(raw.positions[row]), ranks.get(row, blanks.get(row, "")), label, bare, values[i], running[i])
+
+    return list(starmap(suspect, enumerate(rows.tolist())))
 
 
 def _is_blank(column: Any) -> Array:
@@ -98,44 +82,42 @@ def _is_blank(column: Any) -> Array:
     return blank
 
 
-def _in_joined_files(raw: RawBlock, numbers: Mapping[str, Array]) -> bool:
-    """Whether a label, a row with no number, or rows that sum the rest of their file call for a closer look."""
+def in_joined_files(raw: Chunk, numbers: Mapping[str, Array]) -> bool:
+    """Whether one of a chunk's several files may have a summary or a footnote, and so calls for a closer look."""
     if not len(raw.positions) or not int(raw.positions[-1]) >> FILE_SHIFT:
         return False
     texts = [column for column in raw.columns.values() if pa.types.is_dictionary(column.type)]
-    if any(_LABEL.fullmatch(cell.strip()) for column in texts for cell in column.dictionary.to_pylist()):
-        return True
-    if not numbers:
-        return False
+    labelled = any(_LABEL.fullmatch(cell.strip()) for column in texts for cell in column.dictionary.to_pylist())
+    if labelled or not numbers:
+        return labelled
     _, starts, files = np.unique(raw.positions >> FILE_SHIFT, return_index=True, return_inverse=True)
     filled = np.isfinite(values := np.column_stack(list(numbers.values()))).sum(axis=1)
     sums = np.add.reduceat(values := np.nan_to_num(values), starts)
     agree = _near(values, sums[files] - values, _EXACT).sum(axis=1)
-    blanks = map(_is_blank, texts)
-    subtotals = (np.add.reduceat(values * blank[:, None], starts) for blank in blanks if blank.any())
-    return bool((agree >= np.where(filled < 2, filled, np.maximum(2, filled / 2))).any()) or any(
-        (_near(each, sums - each, _ROUGH).sum(axis=1) >= 2).any() for each in subtotals
-    )
+    subtotals = (np.add.reduceat(values * blank[:, None], starts) for blank in map(_is_blank, texts) if blank.any())
+    summed = (agree >= np.where(filled < 2, filled, np.maximum(2, filled / 2))).any()
+    return bool(summed) or any((_near(each, sums - each, _ROUGH).sum(axis=1) >= 2).any() for each in subtotals)
 
 
-def summary_rows(blocks: Sequence[tuple[dict[str, Profile], Suspects]]) -> list[Array]:
-    """The positions of the summaries in each block of one file. A label is not enough, since Total can be a name."""
-    each, whole = [rows for _, rows in blocks], total(profile for profile, _ in blocks)
-    profiles = [whole[name] for name in each[0].names]
-    ranks, labels = (np.array([text for r in each for text in getattr(r, f)], object) for f in ("ranks", "labels"))
-    at_edge, has_text = (np.concatenate([getattr(r, f) for r in each]).astype(bool) for f in ("at_edge", "has_text"))
-    values = np.concatenate([rows.values for rows in each])
+def summary_rows(chunks: Sequence[tuple[list[Profile], list[Suspect]]]) -> list[list[int]]:
+    """The positions of the summaries in each chunk of one file. A label is not enough, since Total can be a name."""
+    if not (each := [row for _, rows in chunks for row in rows]):
+        return [[] for _ in chunks]
+    _, ranks, labels, bare, values, running = map(np.array, zip(*each, strict=True))
+    profiles: tuple[Profile, ...] = total(tuple(own) for own, _ in chunks)
+    # The sums of the chunks above each, and last of them all.
+    above = np.cumsum([[0.0] * len(profiles), *([p.sum for p in own] for own, _ in chunks)], axis=0)
+    running += np.repeat(above[:-1], [len(rows) for _, rows in chunks], axis=0)
     values[:, [bool(p.few and p.few.values) for p in profiles]] = np.nan
-    called, found = _called(ranks), np.zeros(len(ranks), bool)
-    sums, present = np.array([[p.sum for p in profiles], [p.present for p in profiles]]).reshape(2, -1)
-    highs = np.array([p.extent.high for p in profiles])
+    called, found = np.array([rank[:1] not in ("", _BLANK) for rank in ranks]), np.zeros(len(ranks), bool)
+    present, highs = np.array([p.present for p in profiles]), np.array([p.extent.high for p in profiles])
 
     def others(aside: Array) -> tuple[Array, Array]:
-        return sums - np.nansum(values[aside], axis=0), present - np.isfinite(values[aside]).sum(axis=0)
+        return above[-1] - np.nansum(values[aside], axis=0), present - np.isfinite(values[aside]).sum(axis=0)
 
     # A column such as the year, whose values are all alike in size, holds no sums.
     summable = np.where(highs < [2 * p.extent.low for p in profiles], np.nan, values)
-    sizes, adjacent = Counter(ranks.tolist()), _sums_neighbours(blocks, summable[called])
+    sizes, adjacent = Counter(ranks.tolist()), _sums_neighbours(summable[called], running[called], above[-1])
     for rank in sizes.keys() - {""}:
         own, fewest = ranks == rank, 1 + rank.startswith(_BLANK)
         for aside in (own, own | called) if sizes[rank] > 1 else ():
@@ -151,17 +133,13 @@ def summary_rows(blocks: Sequence[tuple[dict[str, Profile], Suspects]]) -> list[
         rest, rows = rest - values * ~aside[:, None], rows - ~aside[:, None]
         # In a few rows, sums happen by chance.
         agree, filled = (_near(values, rest, _EXACT) & (rows > 5)).sum(axis=1), np.isfinite(values).sum(axis=1)
-        found |= (agree >= np.maximum(2, filled / 2)) | ((agree == 1) & (filled == 1) & at_edge & ~has_text)
+        found |= (agree >= np.maximum(2, filled / 2)) | ((agree == 1) & (filled == 1) & bare)
         for i in np.flatnonzero(named).tolist():
             found[i] |= _summarises(values[i], rest[i], rows[i], highs if statistics[i] else None)
     # Several different statistics, of which one checks out, are a block of statistics.
     found |= statistics & (found & statistics).any()
-    parts = np.split(found, np.cumsum([len(rows.ranks) for rows in each])[:-1])
-    return [rows.positions[part] for rows, part in zip(each, parts, strict=True)]
-
-
-def _called(ranks: Iterable[str]) -> Array:
-    return np.array([rank[:1] not in ("", _BLANK) for rank in ranks], bool)
+    flags = iter(found)
+    return [[row.position for row in rows if next(flags)] for _, rows in chunks]
 
 
 def _near(values: Array, sums: Array, tolerance: float) -> Array:
@@ -178,15 +156,10 @@ def _adds_up(summed: Array, size: int, rest: Array, rows: Array, fewest: int) ->
     return False
 
 
-def _sums_neighbours(blocks: Sequence[tuple[dict[str, Profile], Suspects]], values: Array) -> Array:
+def _sums_neighbours(values: Array, running: Array, sums: Array) -> Array:
     """For each row that is called a total, whether it sums the rows up to the next such row, above or below."""
-    marks, passed = [], np.zeros(values.shape[1])
-    for profiles, rows in blocks:
-        called = _called(rows.ranks)
-        marks.append(passed + rows.before[called])
-        passed = passed + [profiles[name].sum for name in rows.names] - np.nansum(rows.values[called], axis=0)
-    between = np.diff(np.vstack([0 * passed, *marks, passed]), axis=0)
-    agree = np.maximum(*(_near(values, sums, _ROUGH).sum(axis=1) for sums in (between[:-1], between[1:])))
+    between = np.vstack([running - np.nan_to_num(values), sums]) - np.vstack([0 * sums, running])
+    agree = np.maximum(*(_near(values, part, _ROUGH).sum(axis=1) for part in (between[:-1], between[1:])))
     result: Array = (agree > 0) & (2 * agree >= np.isfinite(values).sum(axis=1))
     return result
 
