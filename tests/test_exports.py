@@ -144,6 +144,12 @@ def test_one_table_stays_whole_and_loses_its_totals(fit, name):
             assert estimates(fit(SAME[name])) == EXPECTED
 
 
+def test_statistics_at_the_end_are_found_wherever_a_chunk_ends(fit):
+    means = ",".join("Mean" if name == "zone" else str(round(CLEAN[name].mean(), 3)) for name in CLEAN)
+    with small_blocks(16):
+        assert estimates(fit([HEADER, *LINES, means, *[""] * 40, summed(CLEAN, "Total")])) == EXPECTED
+
+
 def test_skip_rows_reads_a_second_table_and_passes_a_stray_quote(fit):
     assert fit([HEADER, *LINES, *ENDINGS["a titled table"]], skip_rows=63).data.rows_read == 20
     assert estimates(fit(['"Rents, 12 flats', "", HEADER, *LINES], skip_rows=2)) == EXPECTED
@@ -419,14 +425,16 @@ def test_polars_and_arrow_are_taken_and_nothing_else():
             regreport.fit(other, target="rent")
 
 
-@pytest.mark.parametrize("suffix", ["sav", "dta", "xpt"])
+@pytest.mark.parametrize("suffix", ["sav", "zsav", "dta", "xpt"])
 def test_statistical_packages(tmp_path, suffix):
     frame, path = CLEAN.assign(like=STEPS % 5 + 1), tmp_path / f"data.{suffix}"
     coded = frame.assign(zone=frame.zone.map({"east": 1, "north": 2, "west": 3}))
     labels = {"zone": {1: "old town", 2: "north", 3: "west"}, "like": {1: "not at all", 5: "a lot"}}
-    if suffix == "sav":
+    if suffix in ("sav", "zsav"):
         coded.loc[0, "km"] = 12345
-        pyreadstat.write_sav(coded, path, variable_value_labels=labels, missing_ranges={"km": [12345]})
+        pyreadstat.write_sav(
+            coded, path, compress=suffix == "zsav", variable_value_labels=labels, missing_ranges={"km": [12345]}
+        )
     elif suffix == "dta":
         coded = coded.astype({"km": object})
         coded.loc[0, "km"] = "a"
@@ -467,9 +475,9 @@ def test_the_case_and_yes_are_the_event(words):
     assert regreport.fit(frame, target="sold").model.event == words[0]
 
 
-def test_an_ods_files_merged_cells_belong_to_every_row(tmp_path):
-    def number(value):
-        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+def test_an_ods_files_merged_and_percent_cells_read_as_shown(tmp_path):
+    def number(value, kind="float"):
+        return f'<table:table-cell office:value-type="{kind}" office:value="{value}"/>'
 
     def text(value, spanned=1):
         cell = f'<table:table-cell office:value-type="string" table:number-rows-spanned="{spanned}">'
@@ -478,7 +486,9 @@ def test_an_ods_files_merged_cells_belong_to_every_row(tmp_path):
     frame = pd.DataFrame({"x": np.arange(12) % 5, "g": np.repeat(list("pqr"), 4), "y": np.arange(12) ** 2 % 7})
     rows = ["".join(map(text, frame))]
     for i, (x, g, y) in enumerate(frame.itertuples(index=False)):
-        rows.append(number(x) + ("<table:covered-table-cell/>" if i % 4 else text(g, 4)) + number(y))
+        rows.append(
+            number(x / 100, "percentage") + ("<table:covered-table-cell/>" if i % 4 else text(g, 4)) + number(y)
+        )
     spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
     body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
     with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:

@@ -45,6 +45,13 @@ class Profile(Additive):
 
 def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) -> tuple[Array, Profile]:
     info = plan.info
+    if info.kind == "text":
+        from pandas.util import hash_array
+
+        # A number for each text, the same in every block, and a gap for an empty one.
+        texts = column.dictionary.to_numpy(zero_copy_only=False)
+        hashes = np.where(texts == "", np.nan, hash_array(texts, categorize=False) >> np.uint64(11))
+        return hashes[column.indices.to_numpy()], Profile()
     if info.kind == "categorical":
         spellings, own = plan.lookup
         lookup = own[pc.index_in(column.dictionary, spellings).fill_null(-1).to_numpy()]
@@ -57,7 +64,8 @@ def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) ->
         values = column.to_numpy(zero_copy_only=False)
     else:
         values, profile = _parsed(TextCells(column, na), plan, rows)
-    if declared := _declared_numbers(na) if info.kind == "numeric" else []:
+    declared = [float(text.replace(",", ".")) for text in na if numbers.PLAIN.fullmatch(text)]
+    if declared and info.kind == "numeric":
         values = np.where(np.isin(values, declared), np.nan, values)
     present = values
     if not np.isfinite(summed := values.sum()):
@@ -66,19 +74,6 @@ def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) ->
             profile = replace(profile, infinite=Examples.of(rows[infinite]))
         summed = (present := values[~np.isnan(values)]).sum()
     return values, _profiled(present, replace(profile, missing=len(values) - len(present), sum=float(summed)))
-
-
-def hashed(column: Any) -> Array:
-    """A number for each text, the same in every block, and a gap for an empty one."""
-    from pandas.util import hash_array
-
-    texts = column.dictionary.to_numpy(zero_copy_only=False)
-    hashes: Array = np.where(texts == "", np.nan, hash_array(texts, categorize=False) >> np.uint64(11))
-    return np.asarray(hashes[column.indices.to_numpy()])
-
-
-def _declared_numbers(na: tuple[str, ...]) -> list[float]:
-    return [float(text.replace(",", ".")) for text in na if numbers.PLAIN.fullmatch(text)]
 
 
 def _parsed(cells: TextCells, plan: Plan, rows: Array) -> tuple[Array, Profile]:

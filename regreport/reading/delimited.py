@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -56,12 +55,8 @@ class _Parser:
         as_text = {*request.as_text, *all_matches([*options.categorical, options.cluster or ""], names)}
         as_text |= {name for word in request.levelled for name in matches(word, names)}
         self.plain = {j for j, name in enumerate(names) if j in layout.plain_columns and name not in as_text}
-        self.layout, self.names, self.gaps, self.verbatim = (
-            layout,
-            names,
-            [*PLAIN_GAPS, *request.na()],
-            request.verbatim,
-        )
+        self.layout, self.heading, self.names = layout, layout.heading, names
+        self.gaps, self.verbatim = [*PLAIN_GAPS, *request.na()], request.verbatim
 
     def chunk(self, before: bytes, rows: Rows, after: bytes | None, key: Key, encoding: str) -> Chunk:
         """The rows parsed, up to any second table, which only rows that are out of the ordinary can begin."""
@@ -78,32 +73,27 @@ class _Parser:
         starts = np.cumsum([self._count(self._unpadded(rows.text[a:b])) for a, b in pairwise(offsets)])
 
         def uncut(positions: Any) -> Any:
-            return (
-                positions + np.cumsum(lengths)[np.searchsorted(starts, positions, "right")] if rows.cuts else positions
-            )
+            return positions + np.cumsum(lengths)[starts.searchsorted(positions, "right")] if rows.cuts else positions
 
         try:
             cells, odd = self._cells(self._unpadded(rows.text), last)
             cells, beyond = cells[: len(self.names)], cells[len(self.names) :]
             if beyond and (overfull := np.flatnonzero(filled_cells(beyond))).size:
                 raise self._too_wide(int(overfull[0]), self.layout.width)
-            same, reordered = repeated_headers(cells, self.layout.heading.cells)
+            same, reordered = repeated_headers(cells, self.heading.cells)
             if reordered and len(cells) > 2:
                 raise _RowError(reordered[0], "repeats the header in another order. Give each table as its own file.")
         except _RowError as error:
-            return Chunk(key, self.layout.heading, 0, np.zeros(0), {}, fault=(int(uncut(error.args[0])), error.args[1]))
+            return Chunk(key, self.heading, 0, np.zeros(0, int), {}, fault=(int(uncut(error.args[0])), error.args[1]))
         # What a row's width showed it to be stands.
         odd = {**dict.fromkeys(same, "header"), **non_data_rows(cells, last, self.verbatim), **odd}
-        oddities: defaultdict[Oddity, list[int]] = defaultdict(list)
-        for position in sorted(odd):
-            oddities[odd[position]].append(position)
         positions, records = np.arange(len(cells[0]), dtype=np.int32), len(cells[0]) + sum(lengths)
         if skipped := [position for position, oddity in odd.items() if oddity != "short"]:
             positions = np.delete(positions, skipped)
             cells = [column.take(positions) for column in cells]
         columns = {name: self._typed(j, cells[j]) for j, name in enumerate(self.names)}
-        chunk = Chunk(key, self.layout.heading, records, uncut(positions), columns, cells if self.verbatim else ())
-        return replace(chunk, oddities={oddity: uncut(np.array(found)) for oddity, found in oddities.items()})
+        found = {kind: uncut(np.sort([at for at in odd if odd[at] == kind])) for kind in set(odd.values())}
+        return Chunk(key, self.heading, records, uncut(positions), columns, cells if self.verbatim else (), found)
 
     def _unpadded(self, text: bytes | memoryview) -> bytes | memoryview:
         """pyarrow takes a quote for text if a space stands before it, and each space for a separator."""
@@ -128,7 +118,7 @@ class _Parser:
         names, separator = [str(j) for j in range(self.layout.width)], self.layout.separator.decode()
         types = {n: (pa.float64() if int(n) in self.plain else _TEXT) if typed else pa.string() for n in names}
         # With no mark known only whole numbers pass, and 1.234 comes back as text to be judged.
-        mark = self.layout.heading.plain_mark or "\x01"
+        mark = self.heading.plain_mark or "\x01"
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
@@ -152,9 +142,9 @@ class _Parser:
         width, named, odd = self.layout.width, len(self.names), dict[int, Oddity]()
         rows: list[Row] = list(csv_rows(text, self.layout.separator))
         # A few lines of other widths below a last empty row are a footer.
-        tail = list(takewhile(lambda i: len(rows[i]) != width or not filled(rows[i]), range(len(rows) * last)[::-1]))
-        notes = [i for i in tail if filled(rows[i])][:LONGEST_FOOTER]
-        footer = max((i for i in tail if notes and notes[-1] - 1 <= i < notes[0] and i not in notes), default=len(rows))
+        tail = takewhile(lambda i: last and (len(rows[i]) != width or not filled(rows[i])), range(len(rows))[::-1])
+        gaps = (i for below, i in pairwise(tail) if filled(rows[below]) and not filled(rows[i]))
+        footer = next((i for i in islice(gaps, 1) if sum(map(any, rows[i:])) <= LONGEST_FOOTER), len(rows))
         for i, row in enumerate(rows):
             if len(row) == width:
                 continue
@@ -176,14 +166,13 @@ class _Parser:
         return _RowError(position, f"has {cells} cells, but the header has {len(self.names)}. {quotes} {options}")
 
     def _typed(self, position: int, cells: Any) -> Any:
-        if pa.types.is_string(cells.type) and position in self.plain and self.layout.heading.plain_mark == ".":
+        if pa.types.is_string(cells.type) and position in self.plain and self.heading.plain_mark == ".":
             with suppress(pa.ArrowInvalid):
                 return pc.if_else(pc.is_in(cells, pa.array(self.gaps)), None, cells).cast(pa.float64())
         return cells.dictionary_encode() if pa.types.is_string(cells.type) else cells
 
 
 def _spans_lines(cells: Any) -> bool:
-    if pa.types.is_floating(cells.type):
-        return False
-    data = (cells.dictionary if pa.types.is_dictionary(cells.type) else cells).buffers()[2]
-    return bool(data) and (b"\n" in (text := data.to_pybytes()) or b"\r" in text)
+    texts = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+    data = texts.buffers()[2] if pa.types.is_string(texts.type) else None
+    return bool(data and (b"\n" in (text := data.to_pybytes()) or b"\r" in text))

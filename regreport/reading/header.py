@@ -25,7 +25,8 @@ class Sample:
 
     def __init__(self, rows: list[Row], skip: int) -> None:
         # A gap after many rows of figures may end the table, and what follows must not speak for it.
-        marks = "".join("v" if _has_figures(row) else "." if filled(row) else "-" for row in rows[skip:])
+        figures = ((row, list(map(cell_kind, row[:20])).count("value")) for row in rows[skip:])
+        marks = "".join("v" if n > 1 else "." if filled(row) else "-" for row, n in figures)
         rows = rows[: skip + end.end()] if (end := re.search(f"v{{{_PREAMBLE_ROWS}}}-", marks)) else rows
         widths = sorted(filter(None, map(filled, rows[skip:])))
         self.rows = rows
@@ -139,10 +140,6 @@ def _is_whole(row: Row) -> bool:
 def _may_span(above: Row, row: Row) -> bool:
     titled = not filled(above[1:]) or above[0].rstrip().endswith(":") or above[0].startswith("#")
     return len(above) == len(row) and not titled and _has_only_years(above)
-
-
-def _has_figures(row: Row) -> bool:
-    return list(map(cell_kind, row[:20])).count("value") > 1
 
 
 def _has_only_years(row: Row) -> bool:

@@ -22,6 +22,7 @@ HEAD_BYTES = 2**20
 _SAMPLE_LINES, _SAMPLE_CELLS = 200, 8_000
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_FIGURES = re.compile(r"[-+$(]?\d[\d.,]*(?:$|[;,|\t ]\W*\d)")
 _QUOTED = r'"(?:[^"]|"")*+"'
 _CLOSED = re.compile(rf'(?:{_QUOTED}(?=[,;|\s]|$)|[^"\r\n])*+(?:[\r\n]|$)')
 
@@ -54,10 +55,8 @@ def find_layout(head: bytes, source: Source, request: Request, remarks: Sequence
     separator, text = _separator(text, request.options.sep or (declared[1] if declared else ""), skip or 0)
     rows, ends = _records(text, separator, skip or 0)
     if not any(map(filled, rows[skip or 0 :])):
-        if len(lines) == (skip or 0) + _SAMPLE_LINES:
-            advice = "If the table starts lower, give --skip-rows."
-            raise InputError(f"{name} has {_SAMPLE_LINES} empty rows where its header should be. {advice}")
-        raise InputError(f"{name} has no rows{f' below row {skip}' if skip else ''}.")
+        where = f"below row {skip}" if skip else f"in its first {_SAMPLE_LINES} lines"
+        raise InputError(f"{name} has no rows {where}. --skip-rows says how many stand above the header.")
     check_width(max(map(len, rows)))
 
     block = header_rows(Sample(rows, skip or 0), skip, request.verbatim)
@@ -87,10 +86,8 @@ def find_layout(head: bytes, source: Source, request: Request, remarks: Sequence
     bare_na = bool(block) and not re.search(r"[^\W\d]", bare) and b'"NA"' not in head
     columns, header_row = named_columns(header, labels, request), top if block else None
     heading = Heading(header, columns, bottom, header_row, separator, marks, mark, bare_na=bare_na, notes=tuple(notes))
-    padded = separator == " " or any(f'{separator} "' in line for line in text)
-    return Layout(
-        heading, separator.encode(), padded, escaped, width, sum(map(len, lines[:body_line])), plain, sections
-    )
+    padded, start = any(f'{separator} "' in line for line in text), sum(map(len, lines[:body_line]))
+    return Layout(heading, separator.encode(), padded, escaped, width, start, plain, sections)
 
 
 def _is_escaped(line: bytes) -> bool:
@@ -136,10 +133,7 @@ def _separator_score(rows: list[Row]) -> float:
     if width < 2:
         return 0.0
     kinds = [[cell_kind(cell) for cell in row[:50]] for row in rows]
-    headed = any(
-        len(row) >= max(2, width - 1) and not any(re.match(r"[-+$(]?\d[\d.,]*(?:$|[;,|\t ]\W*\d)", c) for c in row[:2])
-        for row in rows[:30]
-    )
+    headed = any(len(row) >= max(2, width - 1) and not any(map(_FIGURES.match, row[:2])) for row in rows[:30])
     values = sum(row.count("value") for row in kinds) / sum(map(len, kinds))
     return agreeing / len(rows) + headed / 2 + values
 
@@ -158,8 +152,7 @@ def _number_format(
     def is_plain(column: Counter[str]) -> bool:
         shapes = [shape for shape in column if shape not in numbers.PLAIN_GAPS]
         # A sheet's own numbers are never ambiguous, so 1.721 there is text that has to be judged.
-        if from_cells and any((form := numbers.number_form(shape)) and form.ambiguous for shape in shapes):
-            return False
-        return bool(shapes) and all(plain.fullmatch(shape) and not numbers.is_code(shape) for shape in shapes)
+        doubtful = any(numbers.CODE.fullmatch(s) or (from_cells and numbers.is_ambiguous(s)) for s in shapes)
+        return bool(shapes) and all(map(plain.fullmatch, shapes)) and not doubtful
 
     return marks, mark, frozenset(j for j, column in enumerate(columns) if is_plain(column))

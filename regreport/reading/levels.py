@@ -41,10 +41,9 @@ def find_levels(
     ordered = sorted(names, key=lambda key: (places.get(key, len(info.levels)), *_sort_key(names[key])))
     codes, totals = {key: code for code, key in enumerate(ordered)}, _summed(keys, rows)
     counts = {names[key]: totals[key] for key in ordered}
-    merged = [
-        f"{quoted(t)} as {quoted(names[key])}" for t, key in keys.items() if t != names[key] and rows[t] >= fewest
-    ]
-    notes = [Note("info", f"In {info.name}, {listed(sorted(merged))} count as the same level.")] if merged else []
+    slips = (text for text, key in keys.items() if text != names[key] and rows[text] >= fewest)
+    merged = listed(sorted(f"{quoted(text)} as {quoted(names[keys[text]])}" for text in slips))
+    notes = [Note("info", f"In {info.name}, {merged} count as the same level.")] if merged else []
     if case_matters:
         notes.append(Note("info", f"In {info.name}, letter case seems to matter, so it tells levels apart."))
     if len(common := {level: n for level, n in counts.items() if n >= fewest}) <= _MOST_LEVELS_COMPARED:

@@ -63,7 +63,8 @@ _DIGITS = {
     )
     for mark, other in (MARKS, MARKS[::-1])
 }
-_CODE = re.compile(r"\s*(?:0\d{2,}|\d{16,})\s*")
+# Digits that a number would not keep: leading zeros, or more than a float holds.
+CODE = re.compile(r"\s*(?:0\d{2,}|\d{16,})\s*")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,6 @@ class NumberForm:
     """How to read the cells of one shape."""
 
     marks: tuple[Mark, ...]
-    has_mark: bool
     span: tuple[int, int]
     sign: int
     currency: str = ""
@@ -79,10 +79,6 @@ class NumberForm:
     constant: float | None = None
     # For a duration, where each field stands and how many seconds it counts.
     clock: tuple[tuple[tuple[int, int], int], ...] = ()
-
-    @property
-    def ambiguous(self) -> bool:
-        return self.has_mark and len(self.marks) == 2
 
 
 @lru_cache(maxsize=20_000)
@@ -92,7 +88,7 @@ def number_form(text: str) -> NumberForm | None:
         return None
     if match["before"] is None:
         clock = tuple((match.span(name), seconds) for name, seconds in _CLOCK_SECONDS.items() if match[name])
-        return NumberForm(MARKS, False, (0, 0), 1, suffix="seconds", clock=clock) if clock else None
+        return NumberForm(MARKS, (0, 0), 1, suffix="seconds", clock=clock) if clock else None
     signs = re.sub(f"[^{_MINUS}+()]", "", match["before"] + match["close"] + match["after"])
     if len(signs) > 1 if "(" not in signs and ")" not in signs else signs != "()":
         return None
@@ -102,9 +98,9 @@ def number_form(text: str) -> NumberForm | None:
     if match["dash"]:
         # Accounting formats show zero as a dash beside the currency, or with this padding. Any other is a gap.
         zero = not signs and suffix in ("", "%") and (currency or suffix or text in (" -   ", "-   "))
-        return NumberForm(MARKS, False, (0, 0), 1, currency, suffix, 0.0) if zero else None
+        return NumberForm(MARKS, (0, 0), 1, currency, suffix, 0.0) if zero else None
     if match["infinite"]:
-        return None if suffix else NumberForm(MARKS, False, (0, 0), sign, currency, constant=np.inf)
+        return None if suffix else NumberForm(MARKS, (0, 0), sign, currency, constant=np.inf)
     if suffix and _NO_UNIT.fullmatch(text[match.end("digits") :].rstrip()):
         return None
     digits = match["digits"]
@@ -112,7 +108,7 @@ def number_form(text: str) -> NumberForm | None:
     if match["power"] and len(marks) == 2:
         marks = tuple(mark for mark in MARKS if mark in digits) or marks
     span = match.start("digits"), match.end("power" if match["power"] else "digits")
-    return NumberForm(marks, "." in digits or "," in digits, span, sign, currency, suffix) if marks else None
+    return NumberForm(marks, span, sign, currency, suffix) if marks else None
 
 
 def is_plain(text: str) -> bool:
@@ -121,9 +117,10 @@ def is_plain(text: str) -> bool:
     return bool(form and form.constant is None and not (form.clock or any(map(str.isalpha, form.suffix))))
 
 
-def is_code(text: str) -> bool:
-    """Digits that a number would not keep: leading zeros, or more than a float holds."""
-    return bool(_CODE.fullmatch(text))
+def is_ambiguous(text: str) -> bool:
+    """Whether its point or comma could be either mark, as in 1,234."""
+    form = number_form(text)
+    return bool(form and len(form.marks) == 2 and re.search("[.,]", text[slice(*form.span)]))
 
 
 def evidence(shapes: Mapping[str, int]) -> Counter[Mark]:
@@ -145,24 +142,21 @@ def parse_numbers(shapes: Shapes, mark: Mark, factors: Mapping[str, float]) -> A
         if form.clock:
             fields = (pc.utf8_slice_codeunits(cells, *span).cast(pa.float64()).to_numpy() for span, _ in form.clock)
             values[where] = factors[shape] * np.dot([seconds for _, seconds in form.clock], list(fields))
-            continue
-        if form.constant is not None:
+        elif form.constant is not None:
             values[where] = form.sign * form.constant
-            continue
-        if form.span != (0, len(shape)):
-            cells = pc.utf8_slice_codeunits(cells, *form.span)
-        for grouping in set(shape[slice(*form.span)]) - set(f"09eE+-{mark}"):
-            cells = pc.replace_substring(cells, grouping, "")
-        if mark == "," and "," in shape:
-            cells = pc.replace_substring(cells, ",", ".")
-        values[where] = form.sign * factors[shape] * cells.cast(pa.float64()).to_numpy()
+        else:
+            cells = cells if form.span == (0, len(shape)) else pc.utf8_slice_codeunits(cells, *form.span)
+            for grouping in set(shape[slice(*form.span)]) - set(f"09eE+-{mark}"):
+                cells = pc.replace_substring(cells, grouping, "")
+            cells = pc.replace_substring(cells, ",", ".") if mark == "," else cells
+            values[where] = form.sign * factors[shape] * cells.cast(pa.float64()).to_numpy()
     return values
 
 
 def plain_text(cell: str, mark: Mark) -> str:
     """A number's digits with no grouping, unit or empty fraction. They pass through no float, so 3.10 is not 3.1."""
     form = number_form(cell)
-    if not form or not is_plain(cell) or mark not in form.marks or is_code(cell):
+    if not form or not is_plain(cell) or mark not in form.marks or CODE.fullmatch(cell):
         return cell
     digits = re.sub(f"[{'.,'.replace(mark, '')}{_GROUPING}]", "", cell[slice(*form.span)]).replace(mark, ".")
     return "-" * (form.sign < 0) + re.sub(r"^0*(?=[0-9])|\.0*$", "", "0" + digits)

@@ -25,6 +25,8 @@ from regreport.wording import listed, quoted
 
 # From the header, the columns that are needed.
 Wanted = Callable[[Header], Collection[str]]
+# A chunk's index, the number and the order of its first row, and which of its rows are at an end of their file.
+Place = tuple[int, int, int, list[int]]
 
 _ODDITIES: dict[Oddity, Note] = {
     "empty": Note("info", "Skipped as empty: {rows}."),
@@ -46,16 +48,6 @@ class Parsed:
     chunk: Chunk
     rows: int
     surveys: dict[str, Survey]
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a chunk stands in the table, and which of its rows are at an end of their file."""
-
-    index: int
-    first_row: int
-    first_order: int
-    edges: list[int]
 
 
 def parse_tasks(
@@ -107,7 +99,7 @@ def placed(parsed: Sequence[Parsed], origin: Origin) -> tuple[dict[Key, Place], 
             for oddity, positions in item.chunk.oddities.items():
                 odd[oddity] += Examples.of(positions.astype(np.int64) + row)
             own = [first + edge - order for edge in edges if 0 <= first + edge - order < item.rows]
-            places[item.chunk.key] = Place(len(places), row, order, own)
+            places[item.chunk.key] = len(places), row, order, own
             row, order = row + item.chunk.records, order + item.rows
         if 0 < rows == sum(len(item.chunk.oddities.get("short", ())) for item in file):
             raise InputError(

@@ -17,7 +17,7 @@ from regreport.reading.columns import Column
 from regreport.reading.dates import are_seasons, is_date
 from regreport.reading.gaps import gap_levels, gap_words
 from regreport.reading.levels import find_levels
-from regreport.reading.numbers import MARKS, Mark, NumberForm, evidence, is_code, is_plain, number_form, plain_text
+from regreport.reading.numbers import CODE, MARKS, Mark, evidence, is_ambiguous, is_plain, number_form, plain_text
 from regreport.reading.units import unit_key
 from regreport.results.base import Note
 from regreport.wording import count, listed
@@ -86,7 +86,7 @@ def _why_labels(column: Column) -> str | None:
     few = 0 < len(cells) <= 10
     # A predictor that the user names, with a new value on most rows, is a padded quantity.
     quantity = column.is_target or (column.is_named and not 0 < 2 * len(cells) <= survey.words)
-    padded = any(shape.startswith("0") and is_code(shape) for shape in shapes)
+    padded = any(shape.startswith("0") and CODE.fullmatch(shape) for shape in shapes)
     if padded and not quantity and all(map(str.isdecimal, shapes)) and len(set(map(len, shapes))) == 1:
         return "leading zeros"
     lists = [[int(part) for part in cell.split(",")] for cell in cells if re.fullmatch(r"\d\d?(,\d\d?)+", cell)]
@@ -139,20 +139,17 @@ def _numbered_levels_plan(column: Column) -> Plan:
     return Plan(replace(plan.info, decimal=mark, by_value=from_cells), codes)
 
 
-def _decimal_mark(
-    column: Column, forms: Mapping[str, NumberForm], proofs: Counter[Mark]
-) -> tuple[Mark, str, list[Note]]:
+def _decimal_mark(column: Column, proofs: Counter[Mark]) -> tuple[Mark, str, list[Note]]:
     """The mark, and the problem or the warning if nothing settles it."""
     # A sheet's points and commas were put there on its way here, and say nothing of its text.
     separator = column.heading.separator if column.format != "workbook" else None
     usual = column.usual_marks if column.format != "workbook" else column.usual_marks - {"."}
     if column.decimal or proofs or len(usual) == 1:
         return column.decimal or (max(MARKS, key=proofs.__getitem__) if proofs else min(usual)), "", []
-    doubtful = next((shape for shape, form in forms.items() if form.ambiguous), None)
+    doubtful = next(filter(is_ambiguous, column.units.factors), None)
     if not doubtful or (separator == "," and not usual):
         return ".", "", []
-    examples = (cell.strip() for cell in column.quotable if (form := number_form(cell)) and form.ambiguous)
-    example = next(examples, "1,234" if "," in doubtful else "1.234")
+    example = next(filter(is_ambiguous, column.quotable), "1,234" if "," in doubtful else "1.234").strip()
     text = f"In {column.name}, numbers written like {example} could have a decimal mark or a thousands mark"
     if separator == ";" or usual or "," in doubtful:
         return ".", f'{text}. Say which is the decimal mark: --decimal . or --decimal ",".', []
@@ -163,7 +160,7 @@ def _number_plan(column: Column) -> Plan:
     name, survey, units, saved = column.name, column.survey, column.units, column.saved
     forms = {shape: form for shape in units.factors if (form := number_form(shape))}
     proofs = evidence({shape: survey.number_shapes[shape] for shape in forms})
-    mark, problem, notes = _decimal_mark(column, forms, proofs)
+    mark, problem, notes = _decimal_mark(column, proofs)
     unreadable = sum(survey.number_shapes[shape] for shape, form in forms.items() if mark not in form.marks)
     if not _nearly_all(survey.filled - unreadable, survey.filled):
         advice = "Check --decimal." if column.decimal else "The column mixes decimal points and commas: use one."

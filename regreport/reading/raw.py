@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import zip_longest
 from typing import Any, Literal
 
 from regreport import limits
@@ -104,8 +104,8 @@ class Chunk:
     positions: Array
     columns: Mapping[str, Any]
     text: Sequence[Any] = ()
-    encoding: str | None = None
     oddities: Mapping[Oddity, Array] = field(default_factory=dict)
+    encoding: str | None = None
     # A position, and what is wrong with the row there.
     fault: tuple[int, str] | None = None
 
@@ -126,12 +126,10 @@ def named_columns(cells: Sequence[str], labels: Sequence[str], request: Request)
     """A name for each column: "column 3" where it has none, and "km (1)", "km (2)" where two share one."""
     given = [request.spellings.get(tidy(cell), tidy(cell)) or f"column {j + 1}" for j, cell in enumerate(cells)]
     occurrences, last, columns = Counter(given), Counter[str](), {}
-    for name, cell, label in zip(given, cells, chain(map(tidy, labels), repeat("")), strict=False):
+    for name, cell, label in zip_longest(given, cells, [tidy(each) or None for each in labels[: len(cells)]]):
         unique = name
         while occurrences[name] > 1 and unique in occurrences:
             last[name] += 1
             unique = f"{name} ({last[name]})"
-        columns[unique] = ColumnInfo(
-            unique, "empty", unnamed=not tidy(cell), label=label if label not in ("", unique) else None
-        )
+        columns[unique] = ColumnInfo(unique, "empty", unnamed=not tidy(cell), label=label if label != unique else None)
     return columns

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from regreport.engine.summaries import total
 from regreport.engine.table import Block, Origin, Table, distinct_values, levels_key
 from regreport.errors import InputError
 from regreport.reading.columns import Column, known_columns
-from regreport.reading.convert import Profile, convert_column, described, hashed
+from regreport.reading.convert import Profile, convert_column, described
 from regreport.reading.dates import with_numbered_dates
 from regreport.reading.gaps import ANSWER, NO_ANSWER
 from regreport.reading.joined import runs
@@ -23,12 +22,9 @@ from regreport.reading.parsed import Place, Wanted, column_surveys, header_of, p
 from regreport.reading.plans import Plan, plan_column, worded_gaps
 from regreport.reading.raw import Chunk, Heading, Key, Request
 from regreport.reading.sources import Source
-from regreport.reading.totals import Suspect, in_joined_files, summary_rows, suspects
+from regreport.reading.totals import Suspects, summary_rows, suspects
 from regreport.results.base import Note
 from regreport.wording import exact, listed, quoted
-
-# A chunk's profiles and its possible totals, or None for those if its files are to be read apart.
-_Typed = tuple[dict[str, Profile], list[Suspect] | None]
 
 
 def read_table(sources: Sequence[Source], request: Request, engine: Engine, wanted: Wanted | None = None) -> Table:
@@ -81,12 +77,15 @@ def _attempt(
     if misjudged := {plans[name].info.name for name in needed if plans[name].needs_text} - request.as_text:
         return replace(request, as_text=request.as_text | misjudged)
 
-    watched = _bystanders(plans, columns, needed, request.telling) if request.telling else []
-    kept = needed | set(watched)
-    blocks, typed = raw.keep(partial(_typed, plans, kept, watched, places, request), release=True)
-    if any(found is None for _, found in typed):
+    telling = {name: request.telling(name) for name in surveys} if request.telling else {}
+    watched = [name for name in telling if _is_bystander(columns[name], plans[name], name in needed, telling[name])]
+    watched = sorted(watched, key=lambda n: not (telling[n] or plans[n].info.kind == "date"))[: limits.BYSTANDERS]
+    held = {*watched, *(name for name in needed if plans[name].info.kind not in ("text", "empty"))}
+    blocks, typed = raw.keep(partial(_typed, plans, held, places, request), release=True)
+    doubtful = {chunk.key: each for chunk, (_, each) in zip(chunks, typed, strict=True) if each}
+    if len(doubtful) < len(chunks):
         return replace(request, apart=True, gaps={})
-    if not (request.totals or request.verbatim) and (totals := _totals(chunks, typed, plans)):
+    if not (request.totals or request.verbatim) and (totals := summary_rows(doubtful)):
         return replace(request, totals=totals, gaps={})
     profiles: dict[str, Profile] = total(profile for profile, _ in typed)
     coded = _coded_gaps({n: profiles[n] for n in surveys if n in profiles}, heading, blocks, needed, request)
@@ -95,7 +94,8 @@ def _attempt(
         return better
 
     origin = _described_origin(origin, chunks, plans)
-    infos = {n: described(plans[n].info, profiles.get(n, Profile()), rows, origin, request) for n in plans if n in kept}
+    kept = (name for name in plans if name in needed or name in held)
+    infos = {name: described(plans[name].info, profiles.get(name, Profile()), rows, origin, request) for name in kept}
     for name, given in header.repeated.items():
         notes.append(Note("warning", f"The header has {quoted(name)} more than once: here they are {listed(given)}."))
     if len(legacy := {chunk.encoding for chunk in chunks if chunk.encoding and "utf" not in chunk.encoding}) > 1:
@@ -148,58 +148,31 @@ def _coded_gaps(
     return {name: {exact(code): n for code, n in codes.items()} for name, codes in found.items()}
 
 
-def _bystanders(
-    plans: Mapping[str, Plan], columns: Mapping[str, Column], needed: Collection[str], telling: Callable[[str], bool]
-) -> list[str]:
-    def suits(name: str, plan: Plan) -> bool:
-        spare = (
-            plan.info.kind != "text" and name not in needed and (telling(name) or not columns[name].survey.fractions)
-        )
-        sound = not (plan.needs_text or plan.info.problem or plan.info.kind == "empty")
-        return sound and (spare or (plan.info.kind == "text" and telling(name)))
-
-    found = [name for name, plan in plans.items() if suits(name, plan)]
-    return sorted(found, key=lambda name: not (telling(name) or plans[name].info.kind == "date"))[: limits.BYSTANDERS]
-
-
-def _quantities(plans: Mapping[str, Plan]) -> list[str]:
-    """Every number column helps to recognise a total row, needed or not."""
-    return [name for name, plan in plans.items() if plan.info.kind == "numeric" and name == plan.info.name]
+def _is_bystander(column: Column, plan: Plan, needed: bool, telling: bool) -> bool:
+    if plan.needs_text or plan.info.problem or plan.info.kind == "empty":
+        return False
+    return telling if plan.info.kind == "text" else not needed and (telling or not column.survey.fractions)
 
 
 def _typed(
-    plans: Mapping[str, Plan],
-    kept: set[str],
-    watched: list[str],
-    places: dict[Key, Place],
-    request: Request,
-    raw: Chunk,
-) -> tuple[Block, _Typed]:
-    place, columns, profiles = places[raw.key], {}, {}
-    rows, quantities = raw.positions.astype(np.int64) + place.first_row, _quantities(plans)
+    plans: Mapping[str, Plan], held: Collection[str], places: Mapping[Key, Place], request: Request, raw: Chunk
+) -> tuple[Block, tuple[dict[str, Profile], Suspects | None]]:
+    (index, first_row, first_order, edges), columns, profiles = places[raw.key], {}, {}
+    rows = raw.positions.astype(np.int64) + first_row
+    # Every number column helps to recognise a total row, needed or not.
+    quantities = [name for name, plan in plans.items() if plan.info.kind == "numeric"]
     for name, plan in plans.items():
-        if plan.info.kind == "numeric" or (name in kept and plan.info.kind in ("categorical", "date")):
-            column = plan.info.name
-            columns[name], profiles[name] = convert_column(raw.columns[column], plan, rows, request.na(column))
-        elif name in watched:
-            columns[name] = hashed(raw.columns[name])
-    numbers, columns = {n: columns[n] for n in quantities}, {n: each for n, each in columns.items() if n in kept}
-    found = None if in_joined_files(raw, numbers) else suspects(raw, numbers, profiles, place.edges)
-    return Block(place.index, rows, np.arange(len(rows)) + place.first_order, columns, raw.text), (profiles, found)
-
-
-def _totals(chunks: Sequence[Chunk], typed: Sequence[_Typed], plans: Mapping[str, Plan]) -> dict[Key, list[int]]:
-    names, found = _quantities(plans), dict[Key, list[int]]()
-    each = {c.key: ([own[n] for n in names], rows or []) for c, (own, rows) in zip(chunks, typed, strict=True)}
-    for keys in (list(file) for _, file in groupby(each, lambda key: key[0])):
-        found |= zip(keys, summary_rows([each[key] for key in keys]), strict=True)
-    return {key: rows for key, rows in found.items() if rows}
+        if name in held or plan.info.kind == "numeric":
+            cells, na = raw.columns[plan.info.name], request.na(plan.info.name)
+            columns[name], profiles[name] = convert_column(cells, plan, rows, na)
+    found = suspects(raw, {name: columns[name] for name in quantities}, profiles, edges)
+    columns = {name: values for name, values in columns.items() if name in held}
+    return Block(index, rows, np.arange(len(rows)) + first_order, columns, raw.text), (profiles, found)
 
 
 def _described_origin(origin: Origin, chunks: Sequence[Chunk], plans: Mapping[str, Plan]) -> Origin:
-    origin, separator = replace(origin, header_row=chunks[0].heading.header_row), chunks[0].heading.separator
     encoding = ", ".join(dict.fromkeys({chunk.key[0]: chunk.encoding or "" for chunk in chunks}.values()))
     decimal = "," if any(plan.info.decimal == "," for plan in plans.values()) else "."
-    return (
-        replace(origin, encoding=encoding, separator=separator, decimal=decimal) if origin.format == "text" else origin
-    )
+    if origin.format == "text":
+        origin = replace(origin, encoding=encoding, separator=chunks[0].heading.separator, decimal=decimal)
+    return replace(origin, header_row=chunks[0].heading.header_row)

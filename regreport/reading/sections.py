@@ -21,9 +21,8 @@ class Sections:
         self.separator, self.header = separator, {line.rstrip(b"\r\n") for line in header}
         # Only numbers can tell rows of data from titles.
         self.has_figures = 2 * len(valued) > sum(map(any, body))
-        self.above, self.words = (
-            {folded(c) for row in rows for c in row} for rows in (above, valued * self.has_figures)
-        )
+        self.above = {folded(cell) for row in above for cell in row}
+        self.words = {folded(cell) for row in valued for cell in row if self.has_figures}
 
     def second_table(self, text: bytes) -> int | None:
         """The offset of the first run of lines without numbers after which the table does not continue."""

@@ -39,11 +39,6 @@ class Shapes:
         shapes = zip(positions.tolist(), self._shapes.take(positions).to_pylist(), strict=True)
         return {position: shape for position, shape in shapes if pattern.fullmatch(shape)}
 
-    def mask(self, pattern: re.Pattern[str]) -> Array:
-        matched = np.zeros(len(self._shapes), bool)
-        matched[list(self.matching(pattern))] = True
-        return matched.take(self.index)
-
     def groups(self, pattern: re.Pattern[str], zeros_matter: bool = True) -> Iterator[tuple[str, Array, Any]]:
         """Each matching shape, with the positions of its cells and the cells themselves."""
         alike: dict[str, list[int]] = {}

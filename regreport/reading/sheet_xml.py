@@ -88,9 +88,8 @@ def open_document_cells(archive: ZipFile, sheet: str) -> Iterator[tuple[int, int
         left = 0
         for cell in row:
             percent, repeats = "percentage" in cell.attrib.values(), _count(cell, "columns-repeated")
-            yield from (
-                (top, left + j, _count(cell, "rows-spanned"), percent) for j in range(repeats if percent else 1)
-            )
+            for column in range(left, left + (repeats if percent else 1)):
+                yield top, column, _count(cell, "rows-spanned"), percent
             left += repeats
         top += _count(row, "rows-repeated")
 

@@ -75,7 +75,7 @@ class TextCells:
         self.declared = np.zeros(len(self.values), bool)
         if na:
             self.declared = pc.is_in(pc.utf8_trim_whitespace(self.values), pa.array(na)).to_numpy(zero_copy_only=False)
-        self.gap = self.shapes.mask(numbers.GAP) | self.declared
+        self.gap = np.isin(self.shapes.index, list(self.shapes.matching(numbers.GAP))) | self.declared
 
 
 def survey_column(column: Any, na: tuple[str, ...], any_number_of_levels: bool) -> Survey:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import starmap
+from collections.abc import Collection
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from regreport.engine.summaries import Array, total
 from regreport.engine.table import FILE_SHIFT
 from regreport.reading.convert import Profile
-from regreport.reading.raw import Chunk
+from regreport.reading.raw import Chunk, Key
 
 EDGE_ROWS = 8
 _TOTAL = r"(?:(?:grand|overall|sub|zwischen|sous)\W?)?(?:total[se]?|totaal|sum(?:me|a)?|(?:ins)?gesamt\w*|somme|итого"
@@ -44,10 +44,15 @@ class Suspect(NamedTuple):
     running: Array
 
 
-def suspects(
-    raw: Chunk, numbers: Mapping[str, Array], profiles: Mapping[str, Profile], edges: list[int]
-) -> list[Suspect]:
+# The profiles of a chunk's number columns, and its suspects.
+Suspects = tuple[tuple[Profile, ...], list[Suspect]]
+
+
+def suspects(raw: Chunk, numbers: dict[str, Array], profiles: dict[str, Profile], edges: list[int]) -> Suspects | None:
+    """None if the chunk joins several files, of which one may have a summary or a footnote of its own."""
     texts = {name: column for name, column in raw.columns.items() if pa.types.is_dictionary(column.type)}
+    if raw.positions[-1:].sum() >> FILE_SHIFT and _stands_out(raw.positions >> FILE_SHIFT, texts.values(), numbers):
+        return None
     ranks: dict[int, str] = {}
     for name, column in texts.items():
         codes = np.arange(len(column.dictionary))
@@ -68,29 +73,25 @@ def suspects(
     for j, column in enumerate(numbers.values()):
         values[:, j], running[:, j] = column[rows], np.nancumsum(column)[rows] if ranks else 0
 
-    def suspect(i: int, row: int) -> Suspect:
+    each = []
+    for i, row in enumerate(rows.tolist()):
         cells = {name: column[row].as_py().strip() for name, column in texts.items() if row in edges}
-        label = next(filter(_LABEL.fullmatch, cells.values()), "")
+        label, rank = next(filter(_LABEL.fullmatch, cells.values()), ""), ranks.get(row, blanks.get(row, ""))
         bare = row in edges and not any(cell for name, cell in cells.items() if name not in numbers)
-        return Suspect(int(raw.positions[row]), ranks.get(row, blanks.get(row, "")), label, bare, values[i], running[i])
-
-    return list(starmap(suspect, enumerate(rows.tolist())))
+        each.append(Suspect(int(raw.positions[row]), rank, label, bare, values[i], running[i]))
+    return tuple(profiles[name] for name in numbers), each
 
 
 def _is_blank(column: Any) -> Array:
-    blank: Array = (pc.binary_length(column.dictionary).to_numpy() == 0)[column.indices.to_numpy()]
-    return blank
+    return np.asarray(pc.binary_length(column.dictionary).to_numpy()[column.indices.to_numpy()] == 0)
 
 
-def in_joined_files(raw: Chunk, numbers: Mapping[str, Array]) -> bool:
-    """Whether one of a chunk's several files may have a summary or a footnote, and so calls for a closer look."""
-    if not len(raw.positions) or not int(raw.positions[-1]) >> FILE_SHIFT:
-        return False
-    texts = [column for column in raw.columns.values() if pa.types.is_dictionary(column.type)]
+def _stands_out(files: Array, texts: Collection[Any], numbers: dict[str, Array]) -> bool:
+    """Whether there is a label, a row with no number, or rows that sum the rest of their file."""
     labelled = any(_LABEL.fullmatch(cell.strip()) for column in texts for cell in column.dictionary.to_pylist())
     if labelled or not numbers:
         return labelled
-    _, starts, files = np.unique(raw.positions >> FILE_SHIFT, return_index=True, return_inverse=True)
+    _, starts, files = np.unique(files, return_index=True, return_inverse=True)
     filled = np.isfinite(values := np.column_stack(list(numbers.values()))).sum(axis=1)
     sums = np.add.reduceat(values := np.nan_to_num(values), starts)
     agree = _near(values, sums[files] - values, _EXACT).sum(axis=1)
@@ -99,12 +100,19 @@ def in_joined_files(raw: Chunk, numbers: Mapping[str, Array]) -> bool:
     return bool(summed) or any((_near(each, sums - each, _ROUGH).sum(axis=1) >= 2).any() for each in subtotals)
 
 
-def summary_rows(chunks: Sequence[tuple[list[Profile], list[Suspect]]]) -> list[list[int]]:
-    """The positions of the summaries in each chunk of one file. A label is not enough, since Total can be a name."""
-    if not (each := [row for _, rows in chunks for row in rows]):
-        return [[] for _ in chunks]
+def summary_rows(chunks: dict[Key, Suspects]) -> dict[Key, list[int]]:
+    """The positions of each chunk's summaries."""
+    files = ([chunks[key] for key in keys] for _, keys in groupby(chunks, lambda key: key[0]))
+    flags = (flag for file in files if any(rows for _, rows in file) for flag in _are_summaries(file))
+    found = {key: [row.position for row in rows if next(flags)] for key, (_, rows) in chunks.items()}
+    return {key: positions for key, positions in found.items() if positions}
+
+
+def _are_summaries(chunks: list[Suspects]) -> Array:
+    """For each of one file's suspects. A label is not enough, since Total can be a name."""
+    each = [row for _, rows in chunks for row in rows]
     _, ranks, labels, bare, values, running = map(np.array, zip(*each, strict=True))
-    profiles: tuple[Profile, ...] = total(tuple(own) for own, _ in chunks)
+    profiles: tuple[Profile, ...] = total(own for own, _ in chunks)
     # The sums of the chunks above each, and last of them all.
     above = np.cumsum([[0.0] * len(profiles), *([p.sum for p in own] for own, _ in chunks)], axis=0)
     running += np.repeat(above[:-1], [len(rows) for _, rows in chunks], axis=0)
@@ -137,14 +145,11 @@ def summary_rows(chunks: Sequence[tuple[list[Profile], list[Suspect]]]) -> list[
         for i in np.flatnonzero(named).tolist():
             found[i] |= _summarises(values[i], rest[i], rows[i], highs if statistics[i] else None)
     # Several different statistics, of which one checks out, are a block of statistics.
-    found |= statistics & (found & statistics).any()
-    flags = iter(found)
-    return [[row.position for row in rows if next(flags)] for _, rows in chunks]
+    return np.asarray(found | (statistics & (found & statistics).any()))
 
 
 def _near(values: Array, sums: Array, tolerance: float) -> Array:
-    near: Array = (np.abs(values - sums) <= tolerance * np.abs(sums)) & (values != 0)
-    return near
+    return np.asarray((np.abs(values - sums) <= tolerance * np.abs(sums)) & (values != 0))
 
 
 def _adds_up(summed: Array, size: int, rest: Array, rows: Array, fewest: int) -> bool:
@@ -160,8 +165,7 @@ def _sums_neighbours(values: Array, running: Array, sums: Array) -> Array:
     """For each row that is called a total, whether it sums the rows up to the next such row, above or below."""
     between = np.vstack([running - np.nan_to_num(values), sums]) - np.vstack([0 * sums, running])
     agree = np.maximum(*(_near(values, part, _ROUGH).sum(axis=1) for part in (between[:-1], between[1:])))
-    result: Array = (agree > 0) & (2 * agree >= np.isfinite(values).sum(axis=1))
-    return result
+    return np.asarray((agree > 0) & (2 * agree >= np.isfinite(values).sum(axis=1)))
 
 
 def _summarises(values: Array, rest: Array, rows: Array, highs: Array | None) -> bool:

@@ -50,9 +50,8 @@ def _sheet_as_csv(source: Source, request: Request) -> tuple[str, list[str]]:
     shown = [i for i, meta in enumerate(book.sheets_metadata) if meta.visible == calamine.SheetVisibleEnum.Visible]
     chosen = [names.index(resolve(wanted, names, "sheet"))] if wanted else shown
     is_ods, is_xlsx = (member in (members or ()) for member in ("content.xml", "xl/workbook.xml"))
-    if not (
-        sheet := _data_sheet((book.get_sheet_by_index(i, load_merged_cells=not is_ods) for i in chosen), request.hint)
-    ):
+    sheets = (book.get_sheet_by_index(i, load_merged_cells=not is_ods) for i in chosen)
+    if not (sheet := _data_sheet(sheets, request.hint)):
         return "", []
     rows, percents = sheet.to_python(skip_empty_area=False), Counter[int]()
     if archive and is_ods:
