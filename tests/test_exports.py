@@ -121,6 +121,10 @@ def test_inspect_and_fit_agree_on_the_layout(tmp_path_factory, title, header, en
     assert ("first table" in notes(report)) == (ending not in ("none", "a total"))
 
 
+def stated(statistic, label):
+    return ",".join(label if name == "zone" else str(round(CLEAN[name].agg(statistic), 3)) for name in CLEAN)
+
+
 SAME = {
     "a next page": [HEADER, *LINES[:30], "", "Page 2", HEADER, *LINES[30:]],
     "joined exports": ["Rents", HEADER, *LINES[:30], "", "Rents", HEADER, *LINES[30:]],
@@ -133,6 +137,9 @@ SAME = {
     "subtotals with no label": [HEADER, *with_subtotals(True, "")],
     "some subtotals": [HEADER, *with_subtotals(False, "Total {}", ("east", "north")), summed(CLEAN, "All")],
     "subtotals apart": [HEADER, *LINES[:30], *(summed(r, f"{z} total") for z, r in CLEAN.groupby("zone")), *LINES[30:]],
+    "a mean, its error and N": [HEADER, *LINES, stated("mean", "Mean"), stated("sem", "SEM"), stated("count", "N")],
+    "numbered columns": [HEADER, "(1),(2),(3),(4)", *LINES],
+    "plainly numbered columns": [HEADER, "1,2,3,4", *LINES],
     "a total by another name": [HEADER, *LINES[:30], summed(CLEAN, "World"), *LINES[30:]],
 }
 
@@ -145,14 +152,91 @@ def test_one_table_stays_whole_and_loses_its_totals(fit, name):
 
 
 def test_statistics_at_the_end_are_found_wherever_a_chunk_ends(fit):
-    means = ",".join("Mean" if name == "zone" else str(round(CLEAN[name].mean(), 3)) for name in CLEAN)
     with small_blocks(16):
-        assert estimates(fit([HEADER, *LINES, means, *[""] * 40, summed(CLEAN, "Total")])) == EXPECTED
+        assert estimates(fit([HEADER, *LINES, stated("mean", "Mean"), *[""] * 40, summed(CLEAN, "Total")])) == EXPECTED
 
 
 def test_skip_rows_reads_a_second_table_and_passes_a_stray_quote(fit):
     assert fit([HEADER, *LINES, *ENDINGS["a titled table"]], skip_rows=63).data.rows_read == 20
     assert estimates(fit(['"Rents, 12 flats', "", HEADER, *LINES], skip_rows=2)) == EXPECTED
+
+
+def test_a_small_table_loses_unlabelled_subtotals_and_a_median(fit):
+    assert estimates(fit([HEADER, *with_subtotals(True, "{}"), summed(CLEAN, "Grand Total")])) == EXPECTED
+    assert estimates(fit([HEADER, summed(CLEAN, "Country"), *with_subtotals(True, "{}")])) == EXPECTED
+    assert estimates(fit([HEADER, *with_subtotals(False, "{}")])) == EXPECTED
+    assert estimates(fit([HEADER, *LINES, stated("median", "Median")])) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["SE", "SD", "Q1", "N"])
+def test_a_name_beside_a_total_is_no_statistic(fit, name):
+    assert fit([HEADER, *LINES[:-1], LINES[-1].replace(CLEAN.zone[59], name), summed(CLEAN, "Total")]).fit.n == 60
+
+
+def test_a_total_is_not_scored(fit, tmp_path):
+    predictions = fit([HEADER, *LINES, summed(CLEAN, "Total")]).predict(tmp_path / "data.csv").prediction
+    assert list(predictions.isna()) == [False] * 60 + [True]
+
+
+@pytest.mark.parametrize("names", ["2024Q1,2024Q2,2024Q3", "2023.09,2023.10,2023.11", "Jan 2024,Feb 2024,Mar 2024"])
+def test_periods_can_be_names(fit, names):
+    rows = CLEAN[["zone", "size", "km", "rent"]].to_csv(index=False, header=False).splitlines()
+    report = fit([f"zone,{names}", *rows], target=names.split(",")[-1])
+    assert sorted(estimates(report)) == approx(sorted(least_squares(CLEAN)))
+
+
+@pytest.mark.parametrize("written", ["{}.-", "{},-", "CHF {}.–", "Fr. {}.--"])
+def test_a_dash_for_no_cents_is_no_minus(fit, written):
+    whole = CLEAN.assign(rent=CLEAN.rent.round().astype(int))
+    assert estimates(fit(whole.assign(rent=whole.rent.map(written.format)))) == approx(least_squares(whole))
+
+
+def test_a_letter_beside_large_numbers_multiplies(fit):
+    frame = CLEAN.assign(km=STEPS % 17 * 100_000 + 100_000)
+    written = frame.km.map(lambda km: f"{km / 1e6}m" if km >= 1e6 else f"{km:,}")
+    assert estimates(fit(frame.assign(km=written))) == approx(least_squares(frame))
+
+
+def test_credits_among_plain_amounts_are_refused(fit):
+    with pytest.raises(InputError, match="may change their sign"):
+        fit(CLEAN.assign(km=[f"{km} CR" if i % 3 else km for i, km in enumerate(CLEAN.km)]))
+
+
+def test_99_is_a_year_beside_92_and_95(fit):
+    assert fit(CLEAN.assign(km=cycled(92, 95, 99, 95))).fit.n == 60
+
+
+def test_each_percent_cell_is_read_as_it_is_shown(tmp_path):
+    book = openpyxl.load_workbook(book_of(path := tmp_path / "a.xlsx", [CLEAN.columns, *CLEAN.to_numpy()]))
+    for i, (cell,) in enumerate(book.active.iter_rows(2, None, *[CLEAN.columns.get_loc("km") + 1] * 2)):
+        cell.value, cell.number_format = (cell.value, "0.0_%") if i % 3 else (cell.value / 100, "0.0%")
+    book.save(path)
+    assert estimates(regreport.fit(path, target="rent")) == EXPECTED
+
+
+def test_a_codebook_is_not_the_data_sheet(tmp_path):
+    book = openpyxl.load_workbook(book_of(path := tmp_path / "a.xlsx", [CLEAN.columns, *CLEAN.to_numpy()]))
+    codebook = book.create_sheet("Codebook", 0)
+    for name in ("variable", *CLEAN, *"abcdefghij"):
+        codebook.append([name, f"about {name}"])
+    book.save(path)
+    assert estimates(regreport.fit(path, target="rent")) == EXPECTED
+    assert regreport.inspect(path).data.rows_read == 60
+
+
+def test_an_order_is_gathered_from_every_file(tmp_path):
+    grades = pd.Categorical(cycled("low", "mid", "high"), ["low", "mid", "high"], ordered=True)
+    for name, rows in CLEAN.assign(grade=grades).groupby(grades != "high"):
+        rows.assign(grade=rows.grade.cat.remove_unused_categories()).to_parquet(tmp_path / f"{name}.parquet")
+    CLEAN.assign(grade=grades)[1:3].to_parquet(tmp_path / "more.parquet")
+    assert regreport.fit(tmp_path, target="grade", predictors="km").model.classes == ("low", "mid", "high")
+
+
+def test_predict_reads_files_of_two_dialects(tmp_path):
+    CLEAN[:30].to_csv(tmp_path / "a.csv", index=False)
+    CLEAN[30:].to_csv(tmp_path / "b.csv", index=False, sep=";", decimal=",")
+    report = regreport.fit(CLEAN, target="rent")
+    assert list(report.predict(tmp_path / "*.csv").prediction) == approx(list(report.predict(CLEAN).prediction))
 
 
 def test_a_level_called_total_or_all_is_data(fit):

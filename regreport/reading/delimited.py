@@ -166,9 +166,11 @@ class _Parser:
         return _RowError(position, f"has {cells} cells, but the header has {len(self.names)}. {quotes} {options}")
 
     def _typed(self, position: int, cells: Any) -> Any:
-        if pa.types.is_string(cells.type) and position in self.plain and self.heading.plain_mark == ".":
+        if pa.types.is_string(cells.type) and position in self.plain and (mark := self.heading.plain_mark):
+            plain = pc.if_else(pc.is_in(cells, pa.array(self.gaps)), None, cells)
             with suppress(pa.ArrowInvalid):
-                return pc.if_else(pc.is_in(cells, pa.array(self.gaps)), None, cells).cast(pa.float64())
+                if mark == "." or not pc.any(pc.match_substring(plain, ".")).as_py():
+                    return (plain if mark == "." else pc.replace_substring(plain, ",", ".")).cast(pa.float64())
         return cells.dictionary_encode() if pa.types.is_string(cells.type) else cells
 
 

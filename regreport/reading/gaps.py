@@ -64,7 +64,8 @@ def likely_codes(codes: Mapping[float, int], rest: Extent) -> list[float]:
     for side in (sorted(c for c in codes if c < rest.low)[::-1], sorted(c for c in codes if c > rest.high)):
         edge = rest
         for code in side if width > 0 else ():
-            far = max(edge.low - code, code - edge.high) > edge.high - edge.low and code != -1
+            # 99 is no code beside the years 92 and 95.
+            far = max(edge.low - code, code - edge.high) > max(edge.high - edge.low, 0.15 * abs(code)) and code != -1
             lone_negative = code < 0 <= edge.low and (code < -1 or (width >= 10 and codes[code] > 2))
             if far or lone_negative:
                 found.append(code)

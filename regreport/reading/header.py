@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile, zip_longest
 
 from regreport.engine.names import folded, tidy
 from regreport.reading.cells import Row, cell_kind, filled
+from regreport.reading.dates import is_date
 
 # What stands under names and is none: units, rules, and the fillers of survey tools.
 _UNIT = re.compile(
@@ -16,6 +17,7 @@ _UNIT = re.compile(
 _FILLER = re.compile(r"(Open-Ended )?Response|:?-{3,}:?|\{.*\}|Unnamed: \d+_level_\d")
 _BOUND = re.compile(r"[<>~≤≥].*|\d+\+|[\d.,]+ ?\w{1,3}")
 _YEAR = re.compile(r"(19|20)\d\d")
+_PERIOD = re.compile(r"(19|20)\d\d\.[01]\d")
 # Up to this many rows of figures, above a gap and another header, are a summary and not the table.
 _PREAMBLE_ROWS = 12
 
@@ -98,7 +100,7 @@ def _names_row(sample: Sample) -> int:
 
 
 def _is_data(sample: Sample, i: int) -> bool:
-    """Rising years and a count from 0 or 1 are common as names."""
+    """Rising years, other periods and a count from 0 or 1 are common as names."""
     row, body = sample.rows[i], sample.rows[i + 1 :]
     if not sample.value_columns:
         return 20 * body.count(row) > len(body)
@@ -106,7 +108,9 @@ def _is_data(sample: Sample, i: int) -> bool:
     least = 0 if body and sample.is_wordy(i + 1) else 1
     years = all(map(_YEAR.fullmatch, cells)) and all(least <= abs(int(a) - int(b)) <= 10 for a, b in pairwise(cells))
     counting = len(cells) > 2 and any(cells == [str(n + k) for k in range(len(cells))] for n in (0, 1))
-    return not (years or counting or sample.kinds(i)["word"])
+    first, *others = ([_is_period(each[j]) for j in sample.value_columns if j < len(each)] for each in [row, *body[:3]])
+    periods = len(first) > 1 and all(first) and not any(map(all, others))
+    return not (years or counting or periods or sample.kinds(i)["word"])
 
 
 def _continues_header(sample: Sample, i: int, keep_doubtful: bool) -> bool:
@@ -118,6 +122,9 @@ def _continues_header(sample: Sample, i: int, keep_doubtful: bool) -> bool:
     # A survey tool's own marks settle it, whatever the questions and choices look like.
     filler = any(_FILLER.fullmatch(cell) and cell not in below for cell in cells)
     if (filler and not (values and row[0])) or "".join(sample.rows[i + 1]).startswith('{"ImportId"'):
+        return True
+    # Offices number their columns, where a row of data would have its words.
+    if _is_numbering(row) and (not row[-1].isdecimal() or len(sample.value_columns) < len(row)):
         return True
     if not _is_whole(above) and len(row) == len(above):
         years = values > 1 and _has_only_years(row) and not all(map(_has_only_years, sample.rows[i + 1 : i + 4]))
@@ -146,8 +153,16 @@ def _has_only_years(row: Row) -> bool:
     return all(cell_kind(cell) != "value" or _YEAR.fullmatch(cell.strip()) for cell in row)
 
 
+def _is_period(cell: str) -> bool:
+    return bool(_PERIOD.fullmatch(cell.strip())) or is_date(cell)
+
+
+def _is_numbering(row: Row) -> bool:
+    return len(row) > 2 and [cell.strip(" ()[]") for cell in row] == [str(j + 1) for j in range(len(row))]
+
+
 def _is_units(row: Row) -> bool:
-    return all(_UNIT.fullmatch(cell.strip()) for cell in row)
+    return all(_UNIT.fullmatch(cell.strip()) for cell in row) or _is_numbering(row)
 
 
 def _is_terse(row: Row) -> bool:

@@ -77,7 +77,10 @@ def find_layout(head: bytes, source: Source, request: Request, remarks: Sequence
     if not block:
         notes.append(Note("warning", "The file has no header, so its columns are called V1, V2, ..."))
     elif (above := sum(map(bool, map(filled, rows[: block.start])))) and skip is None:
-        notes.append(Note("info", f"The header is on row {top}; {count(above, 'line')} above it went unread."))
+        text_above = f"The header is on row {top}; {count(above, 'line')} above it went unread."
+        # Several rows of figures may be a table that was wanted.
+        table_above = sum(list(map(cell_kind, row)).count("value") > 1 for row in rows[: block.start]) > 3
+        notes.append(Note("warning", f"{text_above} See --skip-rows.") if table_above else Note("info", text_above))
     if len(block) > 1:
         notes.append(Note("info", f"Rows {top} to {bottom} hold names, units or labels, and are read as the header."))
     if names and len(header) > len(names):

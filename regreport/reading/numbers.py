@@ -22,7 +22,7 @@ _GROUPING = "'’ \u00a0\u2009\u202f"
 _MINUS = "-−–"
 _CURRENCY = (
     r"(?:US|AU?|CA?|NZ|HK|S|R|MX|NT)?\$|[€£¥₩₹₽₺₪₫฿₱₦₴¢￦￥]|USD|EUR|GBP|JPY|KRW|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL"
-    r"|kr\.?|zł|Kč|Rs\.?|원|円|元"
+    r"|kr\.?|S?Fr\.?|zł|Kč|Rs\.?|원|円|元"
 )
 # Words or signs. Digits stand only in a power or after a slash, as in m2 and l/100km.
 _LETTER = rf"[^{_MINUS}+<>=~≤≥.,:;'’\"?!#&@|_(){{}}\[\]0-9\\{SPACE[1:-1]}]"
@@ -50,8 +50,8 @@ GAP = re.compile(
 PLAIN_GAPS = ("", " ", "NA", "N/A", "n/a", "na", "NULL", "null", "None", "?", ".", "#N/A", "#DIV/0!", "#VALUE!")
 NUMBER = re.compile(
     rf"{_PAD}'?(?P<before>[{_MINUS}+(]?{_PAD}(?P<currency>{_CURRENCY})?{_PAD}[{_MINUS}+(]?){_PAD}"
-    rf"(?:(?P<digits>[0-9](?:[0-9.,{_GROUPING}]*[0-9])?\.?|[.,][0-9]+)(?P<power>e[-+]?[0-9]+)?"
-    rf"|(?P<infinite>inf(?:inity)?|∞)|(?P<dash>[{_MINUS}]))"
+    rf"(?:(?P<digits>[0-9](?:[0-9.,{_GROUPING}]*[0-9])?\.??|[.,][0-9]+)(?P<power>e[-+]?[0-9]+)?"
+    rf"(?:(?P<no_cents>[.,])[{_MINUS}—]{{1,2}})?|(?P<infinite>inf(?:inity)?|∞)|(?P<dash>[{_MINUS}]))"
     rf"{_PAD}(?P<close>\)?){_PAD}(?P<suffix>{_SUFFIX})?{_PAD}(?P<after>[{_MINUS})]?){_PAD}|{_PAD}(?:{_CLOCK}){_PAD}",
     re.IGNORECASE,
 )
@@ -104,7 +104,7 @@ def number_form(text: str) -> NumberForm | None:
     if suffix and _NO_UNIT.fullmatch(text[match.end("digits") :].rstrip()):
         return None
     digits = match["digits"]
-    marks = tuple(mark for mark in MARKS if _DIGITS[mark].fullmatch(digits))
+    marks = tuple(mark for mark in MARKS if _DIGITS[mark].fullmatch(digits + (match["no_cents"] or "")))
     if match["power"] and len(marks) == 2:
         marks = tuple(mark for mark in MARKS if mark in digits) or marks
     span = match.start("digits"), match.end("power" if match["power"] else "digits")

@@ -4,18 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from itertools import groupby
 
 import numpy as np
 
 from regreport import limits
 from regreport.engine.names import Header, tidy
-from regreport.engine.summaries import Examples, total
+from regreport.engine.summaries import Array, Examples, total
 from regreport.engine.table import FILE_SHIFT, Origin
 from regreport.errors import InputError
 from regreport.reading.delimited import delimited_chunks
 from regreport.reading.joined import joined_chunk
-from regreport.reading.raw import Chunk, Key, Oddity, Request
+from regreport.reading.raw import Chunk, Heading, Key, Oddity, Request, with_gaps
 from regreport.reading.sources import Source
 from regreport.reading.survey import Survey, survey_column
 from regreport.reading.totals import EDGE_ROWS
@@ -77,12 +78,20 @@ def _surveyed(request: Request, wanted: Wanted | None, parse: Callable[[], Chunk
         # A misspelt name is refused now, not once the whole file has been read.
         wanted(header_of(chunk, chunk.heading.columns))
     if totals := request.totals.get(chunk.key):
-        kept = np.flatnonzero(~np.isin(chunk.positions, totals))
-        chunk = replace(chunk, positions=chunk.positions[kept], oddities={**chunk.oddities, "total": np.array(totals)})
-        chunk = replace(chunk, columns={name: column.take(kept) for name, column in chunk.columns.items()})
+        chunk = _without(chunk, np.array(totals), request.verbatim)
     groups = request.groups(chunk.columns)
     surveys = {name: survey_column(c, request.na(name), name in groups) for name, c in chunk.columns.items()}
     return chunk, Parsed(replace(chunk, positions=np.zeros(0), columns={}, text=()), len(chunk.positions), surveys)
+
+
+def _without(chunk: Chunk, totals: Array, verbatim: bool) -> Chunk:
+    """In a copy of the file a total keeps its line, but has no values."""
+    if verbatim:
+        gaps = np.isin(chunk.positions, totals)
+        return replace(chunk, columns={name: with_gaps(column, gaps) for name, column in chunk.columns.items()})
+    kept = np.flatnonzero(~np.isin(chunk.positions, totals))
+    chunk = replace(chunk, positions=chunk.positions[kept], oddities={**chunk.oddities, "total": totals})
+    return replace(chunk, columns={name: column.take(kept) for name, column in chunk.columns.items()})
 
 
 def placed(parsed: Sequence[Parsed], origin: Origin) -> tuple[dict[Key, Place], list[Note]]:
@@ -126,6 +135,21 @@ def column_surveys(parsed: Sequence[Parsed], origin: Origin) -> dict[str, Survey
     for name in (name for name, survey in surveys.items() if survey.overlong):
         raise InputError(f"A cell of {quoted(name)} is longer than the limit of {limits.CELL_BYTES:,} bytes.")
     return {name: survey for name, survey in surveys.items() if name not in blank}
+
+
+def joint_heading(chunks: Sequence[Chunk]) -> Heading:
+    """The first file's, with each ordered category's levels from all files, since a file may list only its own."""
+    columns = dict(chunks[0].heading.columns)
+    for name in (name for name, info in columns.items() if info.ordered):
+        order = TopologicalSorter[str]()
+        for levels in (chunk.heading.columns.get(name, columns[name]).levels for chunk in chunks):
+            for i, level in enumerate(levels):
+                order.add(level, *levels[:i][-1:])
+        try:
+            columns[name] = replace(columns[name], levels=tuple(order.static_order()))
+        except CycleError:
+            raise InputError(f"The files put the levels of {quoted(name)} in different orders.") from None
+    return replace(chunks[0].heading, columns=columns)
 
 
 def header_of(chunk: Chunk, kept: Collection[str]) -> Header:

@@ -167,10 +167,13 @@ def _number_plan(column: Column) -> Plan:
         decimal = f"a decimal {'point' if mark == '.' else 'comma'}"
         problem = f"In {name}, {count(unreadable, 'number')} cannot be read with {decimal}. {advice}"
     unit, factors, trained = "".join(units.names[:1]), units.factors, saved.unit if saved else None
+    bare = survey.floats + sum(survey.number_shapes[s] for s, form in forms.items() if not form.suffix + form.currency)
     if len(units.names) > 1:
         problem = f"{name} mixes the units {listed(units.names)}. Convert its values to one."
     elif unit == "%" and any(not form.suffix and re.match(r"\W*0[.,]", shape) for shape, form in forms.items()):
         problem = f"{name} mixes percents with plain fractions, such as 0.5, which could be 0.5% or 50%. Use one form."
+    elif bare and unit_key(unit) in ("cr", "dr"):
+        problem = f"Some values of {name} are marked {unit}, which may change their sign. Write them with signs."
     elif unit and trained and unit_key(unit) != unit_key(trained):
         problem = f"{name} is in {unit}, but the model was fitted in {trained}. Convert its values."
     elif unit == "%" and saved and trained == "" and 0 < abs(saved.high or 0) <= 1:
@@ -178,6 +181,8 @@ def _number_plan(column: Column) -> Plan:
         factors = {shape: 0.01 if forms[shape].suffix else 1.0 for shape in factors}
     elif trained == "%" and not unit and column.format == "text":
         notes.append(Note("warning", f"{name} had % signs in the fit and has none here: 0.25 is read as 0.25%."))
+    elif bare and unit.isalpha() and not trained:
+        notes.append(Note("warning", f"{name} has no unit in {count(bare, 'row')}, and is taken to be in {unit}."))
     elif unit:
         remark = ": 12.5% is 12.5, not the 0.125 that a spreadsheet stores" * (unit == "%")
         notes.append(Note("info", f"The values of {name} are in {unit}{remark}."))

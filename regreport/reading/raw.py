@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Literal
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from regreport import limits
 from regreport.engine.names import all_matches, level_matches, matches, tidy
 from regreport.engine.summaries import Array
@@ -52,7 +55,7 @@ class Request:
 
     @property
     def for_first_release(self) -> bool:
-        """Whether the model has format version 1, which read zoned times, durations and percents as stored."""
+        """Whether the model has format version 1, which read totals, zones, durations and percents as stored."""
         return bool(self.inputs) and all(each.unit is None for each in self.inputs)
 
     def groups(self, names: Collection[str]) -> list[str]:
@@ -115,6 +118,12 @@ class Chunk:
 
 
 Chunks = Iterator[Callable[[], Chunk]]
+
+
+def with_gaps(column: Any, gaps: Array) -> Any:
+    if pa.types.is_dictionary(column.type):
+        return pc.if_else(gaps, "", column.dictionary_decode()).dictionary_encode()
+    return pc.if_else(gaps, None, column)
 
 
 def check_width(columns: int) -> None:

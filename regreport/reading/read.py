@@ -18,7 +18,7 @@ from regreport.reading.convert import Profile, convert_column, described
 from regreport.reading.dates import with_numbered_dates
 from regreport.reading.gaps import ANSWER, NO_ANSWER
 from regreport.reading.joined import runs
-from regreport.reading.parsed import Place, Wanted, column_surveys, header_of, parse_tasks, placed
+from regreport.reading.parsed import Place, Wanted, column_surveys, header_of, joint_heading, parse_tasks, placed
 from regreport.reading.plans import Plan, plan_column, worded_gaps
 from regreport.reading.raw import Chunk, Heading, Key, Request
 from regreport.reading.sources import Source
@@ -58,7 +58,7 @@ def _attempt(
     places, notes = placed(parsed, origin)
     if not (rows := sum(item.rows for item in parsed)):
         raise InputError(f"{quoted(sources[0].name)} has a header but no rows of data.")
-    heading = chunks[0].heading
+    heading = joint_heading(chunks)
     others = {name for chunk in chunks if not chunk.key[1] for name in chunk.heading.columns} - set(heading.columns)
     spellings = {name: found[0] for name in others if len(found := matches(name, heading.columns)) == 1}
     if spellings and not request.spellings:
@@ -85,7 +85,7 @@ def _attempt(
     doubtful = {chunk.key: each for chunk, (_, each) in zip(chunks, typed, strict=True) if each}
     if len(doubtful) < len(chunks):
         return replace(request, apart=True, gaps={})
-    if not (request.totals or request.verbatim) and (totals := summary_rows(doubtful)):
+    if not (request.totals or request.for_first_release) and (totals := summary_rows(doubtful)):
         return replace(request, totals=totals, gaps={})
     profiles: dict[str, Profile] = total(profile for profile, _ in typed)
     coded = _coded_gaps({n: profiles[n] for n in surveys if n in profiles}, heading, blocks, needed, request)

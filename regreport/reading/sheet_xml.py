@@ -5,7 +5,6 @@ calamine holds a sheet as a full rectangle, so one stray cell in a far corner wo
 
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise, product
 from pathlib import PurePosixPath
@@ -18,6 +17,7 @@ from zipfile import ZipFile
 _LONGEST_GAP = 16
 _SMALL_AREA = 100_000
 _LETTERS = ["".join(letters).encode() for n in range(4) for letters in product(ascii_uppercase, repeat=n)]
+_NUMBERS = {letters: number for number, letters in enumerate(_LETTERS)}
 _DIMENSION = re.compile(rb"""dimension ref=["'](?:\w+:)?([A-Z]{1,3})(\d{1,7})["']""")
 _PLACED = re.compile(rb"""(<(?:\w+:)?(?:c|row|mergeCell)\s(?:[^<>]*?\s)?r(?:ef)?=["'])([A-Z\d:]+)""")
 _CELL = re.compile(rb"([A-Z]{0,3})(\d{1,7})")
@@ -29,7 +29,7 @@ def closed_up(archive: ZipFile) -> tuple[io.BytesIO | None, dict[str, dict[int, 
     sheets = (member for member in archive.infolist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename))
     corners = ((member, _DIMENSION.search(archive.open(member).read(4096))) for member in sheets)
     # A sheet is sparse if it spans more cells than its XML has bytes.
-    sparse = {m.filename for m, c in corners if c and _LETTERS.index(c[1]) * int(c[2]) > max(m.file_size, _SMALL_AREA)}
+    sparse = {m.filename for m, c in corners if c and _NUMBERS[c[1]] * int(c[2]) > max(m.file_size, _SMALL_AREA)}
     if not sparse:
         return None, {}
     cuts = {}
@@ -52,7 +52,7 @@ def _sheet_members(archive: ZipFile) -> dict[str, str]:
 
 def _renumbered(sheet: bytes) -> tuple[bytes, dict[int, int]]:
     cells = _CELL.findall(b" ".join(place for _, place in _PLACED.findall(sheet)))
-    rows, columns = _closer(int(row) for _, row in cells), _closer(map(_LETTERS.index, {column for column, _ in cells}))
+    rows, columns = _closer(int(row) for _, row in cells), _closer(_NUMBERS[column] for column, _ in cells)
     letters = {_LETTERS[old]: _LETTERS[new] for old, new in columns.items()}
 
     def moved(place: re.Match[bytes]) -> bytes:
@@ -67,31 +67,29 @@ def _closer(used: Iterable[int]) -> dict[int, int]:
     return dict(zip(old, accumulate((min(b - a, _LONGEST_GAP + 1) for a, b in pairwise(old)), initial=0), strict=True))
 
 
-def percent_cells(archive: ZipFile, sheet: str) -> Counter[int]:
-    """How many cells of each column of an .xlsx sheet are shown as percents."""
+def percent_cells(archive: ZipFile, sheet: str) -> list[tuple[int, int]]:
+    """The row and the column, from 0, of each cell of an .xlsx sheet that is shown as a percent."""
     styles = ElementTree.fromstring(archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else "<a/>")
     codes = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/{*}numFmt")}
-    # 9 and 10 are the built-in percents. A sign in quotes is only text.
-    formats = {"9", "10", *(key for key, code in codes.items() if "%" in re.sub(r'"[^"]*"|\\.', "", code))}
+    # 9 and 10 are the built-in percents. A sign in quotes, or after _ or *, is only text or padding.
+    formats = {"9", "10", *(key for key, code in codes.items() if "%" in re.sub(r'"[^"]*"|[\\_*].', "", code))}
     used = [b"%d" % i for i, xf in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if xf.get("numFmtId") in formats]
-    cell = rb'<(?:\w+:)?c(?=[^>]*\ss="(?:%b)")[^>]*?\sr="([A-Z]{1,3})\d[^>]*(?<!/)>' % b"|".join(used)
-    found = Counter(re.findall(cell, archive.read(_sheet_members(archive)[sheet])) if used else ())
-    return Counter({_LETTERS.index(letters) - 1: n for letters, n in found.items()})
+    cell = rb'<(?:\w+:)?c(?=[^>]*\ss="(?:%b)")[^>]*?\sr="([A-Z]{1,3})(\d+)[^>]*(?<!/)>' % b"|".join(used)
+    found = re.findall(cell, archive.read(_sheet_members(archive)[sheet])) if used else []
+    return [(int(row) - 1, _NUMBERS[letters] - 1) for letters, row in found]
 
 
 def open_document_cells(archive: ZipFile, sheet: str) -> Iterator[tuple[int, int, int, bool]]:
-    """Each cell's row and column from 0, how many rows it spans, and whether it is a percent, if any is special."""
+    """For each merged or percent cell: its row and column from 0, how many rows it spans, and whether a percent."""
     content, top = archive.read("content.xml"), 0
     special = b"number-rows-spanned" in content or b'value-type="percentage"' in content
     tables = ElementTree.fromstring(content).iter(_TABLE + "table") if special else ()
     for row in (row for t in tables if t.get(_TABLE + "name") == sheet for row in t.iter(_TABLE + "table-row")):
-        left = 0
+        left, rows = 0, range(top, top := top + _count(row, "rows-repeated"))
         for cell in row:
-            percent, repeats = "percentage" in cell.attrib.values(), _count(cell, "columns-repeated")
-            for column in range(left, left + (repeats if percent else 1)):
-                yield top, column, _count(cell, "rows-spanned"), percent
-            left += repeats
-        top += _count(row, "rows-repeated")
+            columns = range(left, left := left + _count(cell, "columns-repeated"))
+            percent, spanned = "percentage" in cell.attrib.values(), _count(cell, "rows-spanned")
+            yield from ((*at, spanned, percent) for at in (product(rows, columns) if percent or spanned > 1 else ()))
 
 
 def _count(element: Any, what: str) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,10 +19,12 @@ EDGE_ROWS = 8
 _TOTAL = r"(?:(?:grand|overall|sub|zwischen|sous)\W?)?(?:total[se]?|totaal|sum(?:me|a)?|(?:ins)?gesamt\w*|somme|итого"
 _TOTAL += r"|всего|all|overall)|합\s*계|총\s*계|소\s*계|총합|전체|전국|계|合計|総計|小計|合计|总计|小计"
 _STATISTIC = re.compile(
-    rf"\W*(?:{_TOTAL}|average|avg|mean|median|sd|std\.? ?(?:dev)?|stdev|standard deviation|variance|min(?:imum)?"
-    r"|max(?:imum)?|count|평균|표준편차|최소|최대|平均)\W*",
+    rf"\W*(?:{_TOTAL}|average|avg|mean|median|std|(?:std?\.?|standard) ?(?:dev(?:iation)?|err(?:or)?)|variance"
+    r"|min(?:imum)?|max(?:imum)?|count|평균|표준편차|최소|최대|平均)\W*",
     re.IGNORECASE,
 )
+# These are also states, quarters and answers, so they are statistics only beside a mean or a median.
+_MINOR = re.compile(r"\W*(?:n|s\.?[de]|sem|cv|iqr|q[13]|range|mode)\W*", re.IGNORECASE)
 _SUM = re.compile(rf"\W*({_TOTAL})(?:\W.{{0,30}})?|.{{1,40}}\W((?:sub-?)?total|소계|합계)\W*", re.IGNORECASE)
 _LABEL = re.compile(rf"{_STATISTIC.pattern}|{_SUM.pattern}|\W*(?:average|mean)\W.{{0,30}}", re.IGNORECASE)
 # Rounded figures add up only roughly.
@@ -39,6 +41,7 @@ class Suspect(NamedTuple):
     # For a row at an end, the label of a statistic, and whether it has no text at all.
     label: str
     bare: bool
+    is_median: bool
     values: Array
     # Each column's sum over its chunk, up to and with this row.
     running: Array
@@ -68,6 +71,10 @@ def suspects(raw: Chunk, numbers: dict[str, Array], profiles: dict[str, Profile]
     # In a small table, a subtotal may only leave a label empty.
     labels_of = (c for name, c in texts.items() if name not in numbers and len(c) <= _SMALL_TABLE)
     blanks = {at: f"{_BLANK}{j}" for j, c in enumerate(labels_of) for at in np.flatnonzero(_is_blank(c)).tolist()}
+    if texts.keys() - numbers.keys() and 5 < len(raw.positions) <= _SMALL_TABLE and len(numbers) > 1:
+        table = np.column_stack(list(numbers.values()))
+        unlabelled = [*_group_sums(table), *(len(table) - 1 - at for at in _group_sums(table[::-1]))]
+        blanks = dict.fromkeys(unlabelled, _BLANK) | blanks
     rows = np.array(sorted({*edges, *ranks, *largest, *blanks}), int)
     values, running = np.zeros((2, len(rows), len(numbers)))
     for j, column in enumerate(numbers.values()):
@@ -76,10 +83,31 @@ def suspects(raw: Chunk, numbers: dict[str, Array], profiles: dict[str, Profile]
     each = []
     for i, row in enumerate(rows.tolist()):
         cells = {name: column[row].as_py().strip() for name, column in texts.items() if row in edges}
-        label, rank = next(filter(_LABEL.fullmatch, cells.values()), ""), ranks.get(row, blanks.get(row, ""))
+        minor = (c for n, c in cells.items() if _MINOR.fullmatch(c) and pc.sum(pc.equal(texts[n], c)).as_py() == 1)
+        label = next(chain(filter(_LABEL.fullmatch, cells.values()), minor), "")
         bare = row in edges and not any(cell for name, cell in cells.items() if name not in numbers)
-        each.append(Suspect(int(raw.positions[row]), rank, label, bare, values[i], running[i]))
+        middle = [np.nanmedian(column) for column in numbers.values()] if "median" in label.lower() else np.nan
+        is_median = bool(2 * _near(values[i], np.array(middle), 10 * _ROUGH).sum() > np.isfinite(values[i]).sum())
+        rank = ranks.get(row, blanks.get(row, ""))
+        each.append(Suspect(int(raw.positions[row]), rank, label, bare, is_median, values[i], running[i]))
     return tuple(profiles[name] for name in numbers), each
+
+
+def _group_sums(table: Array) -> list[int]:
+    """If the first row sums some that follow, all rows that sum a group below them, nested as in a pivot table."""
+    sums = np.nancumsum(table[1:], axis=0)
+    agreeing = np.vstack([_near(times * table[0], sums, _EXACT) for times in (1, 2, 3)])
+    best = agreeing[agreeing.sum(axis=1).argmax()]
+    # Columns of a few small numbers add up by chance.
+    columns = [j for j in np.flatnonzero(best) if len(np.unique(table[:, j])) > max(len(table) ** 0.5, 6)]
+    # The stack has the running sums of the rows and groups that are in no group yet, from the end.
+    values, stack, size, found = np.nan_to_num(table[:, columns]), np.zeros((len(table) + 1, len(columns))), 1, []
+    for at in range(len(table))[::-1] if len(columns) > 1 else ():
+        if len(starts := np.flatnonzero(_near(stack[size - 1] - stack[: size - 1], values[at], _EXACT).all(axis=1))):
+            found.append(at)
+            size = starts[-1] + 1
+        stack[size], size = stack[size - 1] + values[at], size + 1
+    return found
 
 
 def _is_blank(column: Any) -> Array:
@@ -111,7 +139,7 @@ def summary_rows(chunks: dict[Key, Suspects]) -> dict[Key, list[int]]:
 def _are_summaries(chunks: list[Suspects]) -> Array:
     """For each of one file's suspects. A label is not enough, since Total can be a name."""
     each = [row for _, rows in chunks for row in rows]
-    _, ranks, labels, bare, values, running = map(np.array, zip(*each, strict=True))
+    _, ranks, labels, bare, medians, values, running = map(np.array, zip(*each, strict=True))
     profiles: tuple[Profile, ...] = total(own for own, _ in chunks)
     # The sums of the chunks above each, and last of them all.
     above = np.cumsum([[0.0] * len(profiles), *([p.sum for p in own] for own, _ in chunks)], axis=0)
@@ -134,9 +162,13 @@ def _are_summaries(chunks: list[Suspects]) -> Array:
             found[called] |= agreeing
     alike = Counter(labels.tolist())
     once = np.array([bool(label) and alike[label] == 1 for label in labels], bool)
-    named = once | (called & np.array([sizes[rank] == 1 for rank in ranks], bool))
-    statistics = once & np.array([bool(_STATISTIC.fullmatch(label)) for label in labels], bool)
-    for aside in (np.zeros_like(called), called | once):
+    statistics, minor = (once & [bool(each.fullmatch(label)) for label in labels] for each in (_STATISTIC, _MINOR))
+    # Neighbouring statistics are a block, which goes as a whole if one of them checks out.
+    block = np.cumsum(~(statistics | minor))
+    statistics |= minor & np.isin(block, block[statistics & ~called])
+    once &= statistics | ~minor
+    named = (once & ~minor) | (called & [sizes[rank] == 1 for rank in ranks])
+    for aside in (np.zeros_like(called), called | once | found):
         rest, rows = others(aside)
         rest, rows = rest - values * ~aside[:, None], rows - ~aside[:, None]
         # In a few rows, sums happen by chance.
@@ -144,8 +176,8 @@ def _are_summaries(chunks: list[Suspects]) -> Array:
         found |= (agree >= np.maximum(2, filled / 2)) | ((agree == 1) & (filled == 1) & bare)
         for i in np.flatnonzero(named).tolist():
             found[i] |= _summarises(values[i], rest[i], rows[i], highs if statistics[i] else None)
-    # Several different statistics, of which one checks out, are a block of statistics.
-    return np.asarray(found | (statistics & (found & statistics).any()))
+    found |= statistics & medians
+    return np.asarray(found | (statistics & np.isin(block, block[found & statistics])))
 
 
 def _near(values: Array, sums: Array, tolerance: float) -> Array:

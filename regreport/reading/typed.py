@@ -67,6 +67,8 @@ def _package_batches(path: Path, request: Request) -> Iterator[tuple[Any, Headin
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise ValueError(error) from None
 
+    if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
+        raise ValueError("it stops in the middle of a record.")
     about = read(path, metadataonly=True)[1]
     cells, formats = tuple(about.column_names), about.value_labels
     # SAS keeps its value labels in a catalogue beside the file.

@@ -42,6 +42,9 @@ def find_units(shapes: Mapping[str, int], varied: bool, trained: str | None, few
     if known in map(unit_key, flags) or not (beside == {""} or (not beside and (trained == "" or len(flags) > 2))):
         flags = {flag for flag in flags if not flag.isalpha()}
     multipliers = {found[1].casefold() for s in suffixes if (found := _MULTIPLIED.fullmatch(s))}
+    # Beside plain numbers of six digits, 1.2m is no length and 4.8b has no flag.
+    wholes = (re.sub(r"[.,]\d\d?$", "", shape[slice(*form.span)]) for shape, form in forms.items() if not form.suffix)
+    large = max(map(len, wholes), default=0) > 5
     # Several units of time are one quantity.
     timed = keys <= set(_SECONDS) and not flags and len(keys) > (known not in _SECONDS)
     time_unit = trained if trained and known in _SECONDS else "seconds"
@@ -51,11 +54,11 @@ def find_units(shapes: Mapping[str, int], varied: bool, trained: str | None, few
         suffix, spaced = form.suffix, not shape[form.span[1] :][:1].strip()
         if timed and suffix:
             return _SECONDS[unit_key(suffix)] / _SECONDS[unit_key(time_unit)], time_unit, ""
-        if suffix in flags and (spaced or not suffix.isalpha() or len(shape) > 3):
+        if suffix in flags and (spaced or not suffix.isalpha() or (len(shape) > 3 and not (large and suffix == "b"))):
             return 1.0, "", "letters and marks after the numbers are passed over as flags"
         if (found := _MULTIPLIED.fullmatch(suffix)) and unit_key(suffix) != known:
             # Alone, m is metres, B is bytes and a K that stands apart is kelvin.
-            sure = (word := found[1]) in "kKM" and (not spaced or "" in suffixes)
+            sure = ((word := found[1]) in "kKM" and (not spaced or "" in suffixes)) or (large and form.span[1] < 7)
             if sure or len(word.encode()) > 1 or form.currency or len(multipliers) > 1 or trained == "":
                 factor = _MULTIPLIERS[word.casefold()]
                 return factor, found[2], f"{word} multiplies by {factor:,.0f}"

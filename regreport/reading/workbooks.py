@@ -3,7 +3,6 @@
 import csv
 import io
 import zlib
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -15,11 +14,15 @@ import python_calamine as calamine
 from regreport import limits
 from regreport.engine.names import matches, resolve, tidy
 from regreport.errors import InputError
+from regreport.reading.cells import filled
 from regreport.reading.delimited import delimited_chunks
+from regreport.reading.header import Sample, header_rows
 from regreport.reading.raw import Chunks, Request
 from regreport.reading.sheet_xml import closed_up, open_document_cells, percent_cells
 from regreport.reading.sources import Source
 from regreport.wording import count, quoted
+
+_YEARS = frozenset(range(1900, 2101))
 
 
 def workbook_chunks(source: Source, part: int, request: Request) -> Chunks:
@@ -53,27 +56,26 @@ def _sheet_as_csv(source: Source, request: Request) -> tuple[str, list[str]]:
     sheets = (book.get_sheet_by_index(i, load_merged_cells=not is_ods) for i in chosen)
     if not (sheet := _data_sheet(sheets, request.hint)):
         return "", []
-    rows, percents = sheet.to_python(skip_empty_area=False), Counter[int]()
+    rows = sheet.to_python(skip_empty_area=False)
     if archive and is_ods:
         cells = list(open_document_cells(archive, sheet.name))
-        _fill_down(rows, ((top, left, spanned) for top, left, spanned, _ in cells))
-        percents = Counter(left for _, left, _, percent in cells if percent)
+        merged, percents = [cell[:3] for cell in cells], [cell[:2] for cell in cells if cell[3]]
     else:
-        _fill_down(rows, ((top, left, bottom - top + 1) for (top, left), (bottom, _) in sheet.merged_cell_ranges))
-        percents = percent_cells(archive, sheet.name) if archive and is_xlsx else percents
-
-    def floats(j: int) -> list[float]:
-        return [row[j] for row in rows if j < len(row) and isinstance(row[j], float)]
-
-    in_percent = {j for j, n in percents.items() if 2 * n > len(floats(j)) and not request.for_first_release}
+        merged = [(top, left, bottom - top + 1) for (top, left), (bottom, _) in sheet.merged_cell_ranges]
+        percents = percent_cells(archive, sheet.name) if archive and is_xlsx else []
     writer, mark = csv.writer(text := io.StringIO()), request.options.decimal or "."
+    for i, j in percents if not request.for_first_release else ():
+        # A year above percents is a name.
+        if i < len(rows) and j < len(rows[i]) and isinstance(cell := rows[i][j], float) and cell not in _YEARS:
+            rows[i][j] = f"{_sheet_cell(float(f'{100 * cell:.15g}'), mark)}%"
+    _fill_down(rows, merged)
     for number, row in enumerate(rows, 1):
         text.write("\n" * cuts.get(sheet.name, {}).get(number, 0))
-        writer.writerow([_sheet_cell(cell, mark, j in in_percent) for j, cell in enumerate(row)])
+        writer.writerow([_sheet_cell(cell, mark) for cell in row])
     note = f"Read the sheet {quoted(sheet.name)}, one of {count(len(names), 'sheet')}. --sheet picks another."
     notes = [note] if not wanted and len(names) > 1 else []
-    columns = map(floats, range(0 if is_ods or is_xlsx else len(rows[0])))
-    if any(2 * sum(0 < abs(value) < 1 for value in column) > len(column) for column in columns):
+    columns = ([cell for cell in each if isinstance(cell, float)] for each in zip(*rows, strict=True))
+    if not (is_ods or is_xlsx) and any(2 * sum(0 < abs(v) < 1 for v in each) > len(each) for each in columns):
         notes.append("A percent cell of such a file is read as stored: 12.5% is 0.125, and 12.5 in a CSV export.")
     return text.getvalue(), notes
 
@@ -87,22 +89,22 @@ def _fill_down(rows: list[list[Any]], merged: Iterable[tuple[int, int, int]]) ->
 
 
 def _data_sheet(sheets: Iterable[Any], hint: str | None) -> Any:
-    """The first sheet with a table on it, and the wanted column if one has that. Covers and summaries are common."""
-    merits: dict[tuple[bool, bool], Any] = {}
+    """The first with a table of figures, and the wanted column if one has that. Covers and codebooks are common."""
+    merits: dict[tuple[bool, ...], Any] = {}
     for sheet in sheets:
-        if top := [tidy(str(cell)) for row in sheet.to_python(nrows=30) for cell in row]:
-            merits.setdefault((not hint or bool(matches(hint, top)), sheet.height > 10 and sheet.width > 1), sheet)
-        if (True, True) in merits:
+        if any(map(filled, rows := [[tidy(str(cell)) for cell in row] for row in sheet.to_python(nrows=30)])):
+            sample = Sample(rows, 0)
+            header = [rows[i] for i in header_rows(sample, None, False)]
+            named = (not hint or any(matches(hint, row) for row in some) for some in (header, rows))
+            merits.setdefault((*named, sheet.height > 10 and sheet.width > 1, bool(sample.value_columns)), sheet)
+        if any(map(all, merits)):
             break
     return merits[max(merits)] if merits else None
 
 
-def _sheet_cell(cell: object, mark: str, percent: bool) -> object:
+def _sheet_cell(cell: object, mark: str) -> object:
     if not isinstance(cell, float):
         return cell
-    # A year above percents is a name.
-    if percent and not (cell.is_integer() and 1900 <= cell <= 2100):
-        return f"{_sheet_cell(float(f'{100 * cell:.15g}'), mark, False)}%"
     # A fourth decimal shows that the point is no thousands mark.
     text = repr(cell).removesuffix(".0")
     return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", mark)
