@@ -202,6 +202,11 @@ def test_credits_among_plain_amounts_are_refused(fit):
         fit(CLEAN.assign(km=[f"{km} CR" if i % 3 else km for i, km in enumerate(CLEAN.km)]))
 
 
+def test_day_counts_under_another_name_get_a_warning(fit):
+    assert "km may be day counts" in notes(fit(CLEAN.assign(km=45_000 + STEPS**2 % 97)))
+    assert "day counts" not in notes(fit(CLEAN))
+
+
 def test_99_is_a_year_beside_92_and_95(fit):
     assert fit(CLEAN.assign(km=cycled(92, 95, 99, 95))).fit.n == 60
 

@@ -46,7 +46,7 @@ _SPELLINGS = [
 OPEN_ORDER = _SPELLINGS[1]
 YEAR_FIRST = re.compile(_SPELLINGS[0].pattern.replace(_YEAR, "(?P<year>[0-9]{2})"), re.IGNORECASE)
 _DATE_NAME = re.compile(r"day|(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|.*(날짜|일자)", re.IGNORECASE)
-_SERIAL_1970 = 25569
+_SERIAL_1970, _SERIAL_2000 = 25569, 36526
 
 
 def are_seasons(cells: Collection[str]) -> bool:
@@ -109,7 +109,10 @@ def with_numbered_dates(table: Table, info: ColumnInfo, is_time: bool) -> Table:
         return _calendar_days(values // 10000, values // 100 % 100, values % 100) if compact else values - _SERIAL_1970
 
     if not (compact or (named and 20_000 <= info.low <= info.high <= 60_000)):
-        return table
+        if not (info.whole and info.present >= 10 and _SERIAL_2000 <= info.low < info.high <= _SERIAL_2000 + 30 * 366):
+            return table
+        doubt = Note("warning", f"{name} may be day counts for dates. To read it so, put the word date in its name.")
+        return replace(table, columns={**table.columns, name: replace(info, notes=(*info.notes, doubt))})
     low, high = convert(np.array([info.low, info.high])).tolist()
     if np.isnan(low + high):
         return table
