@@ -22,6 +22,7 @@ from regreport.estimators.frame import (
     ModelFrame,
     alone_in_their_level,
     clustered_by_factors,
+    first_triangle,
     has_rows_to_spare,
     model_frame,
     refitted,
@@ -123,10 +124,11 @@ def framed(
     open_panel = (
         frame.within and spec.options.se == "auto" and not spec.options.cluster and weight_kind(spec) != "frequency"
     )
-    if known or not (open_panel or any(candidates(spec))) or not (fit := refitted(frame, frame.design)):
+    needs_fit = not known and (open_panel or any(candidates(spec)))
+    if not needs_fit or not (fit := refitted(frame, frame.design, first_triangle(frame))):
         return frame, rows, None
     if frame.within and (dependence := absorbed_clusters(frame, fit) if open_panel else Dependence()):
-        frame = clustered_by_factors(frame, dependence)
+        frame = clustered_by_factors(frame, rows.blocks, dependence)
         return frame, rows, replace(fit, trainer=frame.trainer(frame.design, fit.trainer.triangle))
     found = spec.allowing_for(find_dependence(frame, rows, fit))
     if not found.found:
@@ -137,7 +139,7 @@ def framed(
 def _analysis(frame: ModelFrame, rows: ModelRows, plain: Fit | None) -> Analysis:
     spec = _fit_for_method(frame).spec
     if not _needs_splits(frame):
-        whole = gather_evidence(frame, plain or Fit.of(frame.trainer(frame.design)))
+        whole = gather_evidence(frame, plain or Fit.of(frame.trainer(frame.design, first_triangle(frame))))
         trainer = whole.fit.trainer
         validation = left_out_validation(whole.fit, whole.errors)
         return Analysis(frame=frame, rows=rows, trainer=trainer, evidence=whole, validation=validation)

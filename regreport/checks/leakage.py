@@ -47,7 +47,7 @@ def _summed(columns: Mapping[str, Array], y: Array, back: Callable[[Array], Arra
     for size in range(1, min(_MOST_TOGETHER, len(order)) + 1):
         fitted = y.mean() + x[:, order[:size]] @ np.linalg.lstsq(x[:, order[:size]], y - y.mean())[0]
         miss, spread = (back(y) - back(fitted)).std(), back(y).std()
-        if miss < (1e-3 if size > 1 else 1e-7) * spread or miss < min(0.03 * spread, rounding_unit(back(y))):
+        if miss < 0.03 * spread and miss < max((1e-3 if size > 1 else 1e-7) * spread, rounding_unit(back(y))):
             return [name for j, name in enumerate(columns) if j in order[:size]]
     return []
 

@@ -172,7 +172,7 @@ class Linearity(Check):
             squares *= root
         return Sums(
             powers=rows.products(rows.errors, root * f2, root * f2 * rows.fitted),
-            squares=np.array([squares @ rows.errors, np.einsum("ij,ij->i", squares, squares)]),
+            squares=np.array([np.dot(squares, rows.errors), np.einsum("ij,ij->i", squares, squares)]),
             squares_with_model=rows.q.transposed_times(squares.T),
         )
 

@@ -34,8 +34,6 @@ class Normality(Check):
         return np.array([errors.sum(), squares.sum(), squares @ errors, squares @ squares])
 
     def judge(self, sums: Array, evidence: Evidence) -> Outcome:
-        from scipy.stats import shapiro
-
         n = evidence.fit.n
         mean, second, third, fourth = sums / n
         variance = second - mean**2
@@ -46,10 +44,15 @@ class Normality(Check):
         ]
         if not np.ptp(errors) > 0:
             return Outcome("skipped", "The residuals are all equal, so they have no shape.")
-        w, p_value = shapiro(errors)
-        tests = {"shapiro_wilk": Test(w, p_value), "jarque_bera": chi_squared(n * (skew**2 / 6 + excess**2 / 24), 2)}
+        # In a large panel the two tests agree, and only Wilk's needs a library that loads as slowly as the rows do.
+        name, test = ("Francia", _francia) if evidence.frame.within and n > SHAPIRO_ROWS else ("Wilk", _wilk)
+        w, p_value = test(errors)
+        tests = {
+            f"shapiro_{name.lower()}": Test(w, p_value),
+            "jarque_bera": chi_squared(n * (skew**2 / 6 + excess**2 / 24), 2),
+        }
         status = graded(p_value, 1 - w, 0.01, 0.03)
-        figures = f"Shapiro–Wilk W = {number(w, 3)}, {p_clause(p_value)}"
+        figures = f"Shapiro–{name} W = {number(w, 3)}, {p_clause(p_value)}"
         figures += f", on {len(errors):,} sampled rows" if len(errors) < n else ""
         if status == "pass":
             slight = f"The errors are close enough to normal ({figures})."
@@ -75,6 +78,20 @@ class Normality(Check):
 
     def plots(self, sums: Array, scatter: Scatter) -> Iterator[Plot]:
         yield from (_qq(scatter), _histogram(scatter))
+
+
+def _wilk(errors: Array) -> tuple[float, float]:
+    from scipy.stats import shapiro
+
+    return tuple(shapiro(errors))
+
+
+def _francia(errors: Array) -> tuple[float, float]:
+    """Shapiro and Francia's (1972) test for large samples, with Royston's (1993) p-value."""
+    n = len(errors)
+    w = np.corrcoef(np.sort(errors), special.ndtri((np.arange(n) + 0.625) / (n + 0.25)))[0, 1] ** 2
+    u, v = np.log(n), np.log(np.log(n))
+    return w, special.ndtr((1.0521 * (v - u) - 1.2725 - np.log1p(-w)) / (1.0308 - 0.26758 * (v + 2 / u)))
 
 
 def _qq(scatter: Scatter) -> Plot:

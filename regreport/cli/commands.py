@@ -56,7 +56,9 @@ def fit(data: Sequence[str], options: Options, delivery: Delivery) -> int:
     parse_rules(options.require)
     with _checked(data, "fit", delivery) as paths:
         from regreport.commands import fit as command
+        from regreport.engine.blocks import in_background
 
+        in_background(lambda: formats.prepare(delivery.files))
         with _working_on(paths, delivery.quiet) as sources:
             result = command.fit(sources, options)
         deliver(result, delivery)

@@ -12,9 +12,9 @@ from regreport.results.report import Report
 
 def fit(sources: Sequence[Source], options: Options) -> Report | Groups:
     rules = parse_rules(options.require)
-    with model_table(
-        sources, options, "pandas", "statsmodels.regression.linear_model", "regreport.commands.groups"
-    ) as table:
+    solver = "scipy.sparse.csgraph" if options.absorb else "statsmodels.regression.linear_model"
+    libraries = "pandas", solver, "statsmodels.nonparametric.smoothers_lowess", "regreport.commands.groups"
+    with model_table(sources, options, *libraries) as table:
         from regreport.commands.groups import fit_groups
         from regreport.commands.report import make_report
 

@@ -13,7 +13,7 @@ from regreport.advice.intervals import Calibrated, calibrated
 from regreport.advice.recommendation import Advice, advise
 from regreport.advice.sensitivity import influential_rows
 from regreport.checks.evidence import gather_evidence, run_check
-from regreport.commands.saving import live_encoding, saved_model
+from regreport.commands.saving import live_encoding, saved_model, with_absorbed
 from regreport.design.batches import Design
 from regreport.design.encoding import Encoding
 from regreport.design.labels import labels_of
@@ -158,7 +158,8 @@ def make_report(table: Table, options: Options, like: Family | None = None) -> R
         plots=tuple(report_plots(analysis, Labels(columns))),
     )
     report = _answered(report, analysis, advice, intervals.intervals if intervals else None)
-    return _for_a_paper(report, analysis, options)
+    report = _for_a_paper(report, analysis, options)
+    return msgspec.structs.replace(report, model=with_absorbed(report.model, analysis))
 
 
 def _for_a_paper(report: Report, analysis: Analysis, options: Options) -> Report:

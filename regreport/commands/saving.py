@@ -100,7 +100,6 @@ def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None
         kind = cast(Literal["numeric", "categorical", "date"], info.kind)
         inputs.append(Input(info.name, kind, decimal=None if info.levels else info.decimal, day_first=info.day_first))
     return Predictor(
-        absorbed=tuple(_absorbed(frame, params)),
         series=series,
         inputs=tuple(_as_read(each, frame) for each in inputs),
         targets=tuple(_as_read(each, frame) for each in target_inputs(spec.response.variable)),
@@ -122,6 +121,12 @@ def _predictor(analysis: Analysis, live: Encoding, calibrated: Calibrated | None
         ceiling=ceiling,
         slack=None if tested else tuple(_slack(analysis, live).tolist()),
     )
+
+
+def with_absorbed(model: Model, analysis: Analysis) -> Model:
+    """There may be millions of effects, so they join a report when nothing more is to be done to it."""
+    effects = tuple(_absorbed(analysis.frame, analysis.reported[1]))
+    return msgspec.structs.replace(model, predictor=msgspec.structs.replace(model.predictor, absorbed=effects))
 
 
 def _absorbed(frame: ModelFrame, params: Array) -> Iterator[Absorbed]:

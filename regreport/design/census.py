@@ -26,6 +26,7 @@ class Census(Additive):
     weight: float
     response_sum: float
     observed_sum: float
+    observed_zeros: int
     # By block column, the response included.
     extents: dict[str, Extent]
     # By variable: the sums of each number's columns and the size of its last one, and the rows at each level
@@ -75,6 +76,7 @@ def take_census(
             weight=len(block) if weights is None else weights.sum(),
             response_sum=float(y.sum() if weights is None else y @ weights),
             observed_sum=float(observed.sum() if weights is None else observed @ weights),
+            observed_zeros=int(np.count_nonzero(observed == 0)),
             extents=extents,
             sums=sums,
             sizes=sizes,

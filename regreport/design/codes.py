@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 import numpy as np
-from scipy import special
 
 from regreport.design.encoding import Encoding
 from regreport.design.meanings import names_a_quantity, names_labels, names_times
@@ -29,7 +28,9 @@ def are_codes(name: str, values: Array, target: Array) -> bool:
         return False
     means = np.bincount(groups, target) / sizes
     between, within = sizes @ (means - target.mean()) ** 2, ((target - means[groups]) ** 2).sum()
-    differs = special.fdtrc(k - 1, len(values) - k, between / (k - 1) / (within / (len(values) - k)))
+    from scipy.special import fdtrc
+
+    differs = fdtrc(k - 1, len(values) - k, between / (k - 1) / (within / (len(values) - k)))
     # Von Neumann's ratio, which is near 1 for means in no order.
     ratio = (np.diff(means) ** 2).sum() / 2 / ((means - means.mean()) ** 2).sum()
     return bool(differs < 0.001 and ratio > 1 - min(2 / np.sqrt(k), 0.4))

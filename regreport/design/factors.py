@@ -42,7 +42,8 @@ def with_factors(table: Table, names: Sequence[str]) -> tuple[Table, tuple[Facto
         for name in names:
             cells, coder = block.columns[name], coders.get(name)
             if coder is not None:
-                cells = np.searchsorted(coder, cells) if np.ndim(coder) else np.nan_to_num(cells - coder)
+                # A gap gets some code too, but its row is left out.
+                cells = np.searchsorted(coder, cells) if np.ndim(coder) else np.fmax(cells - coder, 0)
             added["\6" + name] = cells.astype(np.intp)
         return replace(block, columns={**block.columns, **added})
 

@@ -39,7 +39,7 @@ class BlockSums:
         pairs = {
             (i, j): Tally(codes[i] * np.int64(sizes[j]) + codes[j], ones) for i, j in combinations(range(len(codes)), 2)
         }
-        return BlockSums(starts, tables, pairs, weighted @ columns.T)
+        return BlockSums(starts, tables, pairs, np.dot(weighted, columns.T))
 
 
 @dataclass(frozen=True)

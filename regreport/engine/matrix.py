@@ -56,7 +56,8 @@ class Matrix:
         return Matrix(self.dense - other.dense, sparse, self.positions)
 
     def transposed_times(self, right: Array) -> Array:
-        product = self.dense.T @ right
+        # Unlike @, dot lets other threads run however small its result is.
+        product = np.dot(self.dense.T, right)
         if self.sparse is not None:
             product = np.concatenate([product, self.sparse.T @ right])
         result: Array = np.empty_like(product)
@@ -64,7 +65,7 @@ class Matrix:
         return result
 
     def cross(self, other: "Matrix") -> Cross:
-        dense = self.dense.T @ other.dense
+        dense = np.dot(self.dense.T, other.dense)
         if self.sparse is None:
             return Cross(dense)
         return Cross(dense, self.sparse.T @ other.dense, other.sparse.T @ self.dense, self.sparse.T @ other.sparse)

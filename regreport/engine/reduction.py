@@ -16,8 +16,8 @@ _LEVELS_AT_ONCE = 64
 
 def _reduced_rows(rows: Array) -> Array:
     """The same R, by Cholesky where the rows are so well conditioned that it is as good. That is four times faster."""
-    if len(rows) >= 2 * rows.shape[1] >= 20 and rows.size >= 10_000:
-        products = rows.T @ rows
+    if len(rows) >= 2 * rows.shape[1] and rows.size >= (10_000 if rows.shape[1] >= 10 else 100_000):
+        products = np.dot(rows.T, rows)
         lengths = np.sqrt(np.diag(products))
         if lengths.all():
             r, failed = lapack.dpotrf(products / lengths / lengths[:, None])

@@ -73,11 +73,13 @@ class Tally:
     """Sums by key, for keys that are not known in advance."""
 
     def __init__(self, keys: Array, values: Array) -> None:
-        self._parts = [_summed(keys, values)]
+        # Scattered codes seldom repeat among a few rows, and need no sorting once more rows have joined them.
+        self._raw = keys.dtype.kind == "i" and len(keys) > 1000 and 2 <= np.ptp(keys) / len(keys) < 32
+        self._parts = [(keys, values) if self._raw else _summed(keys, values)]
 
     def __add__(self, other: "Tally") -> "Tally":
         merged = object.__new__(Tally)
-        merged._parts = self._parts + other._parts
+        merged._parts, merged._raw = self._parts + other._parts, True
         # Compacting only once the backlog outgrows the total keeps many merges linear in time.
         if sum(len(keys) for keys, _ in merged._parts[1:]) > 4 * len(merged._parts[0][0]):
             merged.items()
@@ -85,25 +87,33 @@ class Tally:
 
     def items(self) -> tuple[Array, Array]:
         """The keys in order, and each one's sums."""
-        if len(self._parts) > 1:
+        if self._raw:
             keys, values = zip(*self._parts, strict=True)
-            self._parts = [_summed(np.concatenate(keys), np.concatenate(values))]
+            self._parts, self._raw = [_summed(np.concatenate(keys), np.concatenate(values))], False
         return self._parts[0]
 
 
 def _summed(keys: Array, values: Array) -> tuple[Array, Array]:
     if not len(keys):
         return keys, values
+    if (keys[1:] >= keys[:-1]).all():
+        return _runs_summed(keys, values)
     if keys.dtype.kind == "i" and values.dtype == float and np.ptp(keys) < 2 * len(keys) and values[0].size < 16:
         # Codes that lie close together need no sorting.
         codes = keys - np.intp(low := keys.min())
         present = np.flatnonzero(np.bincount(codes))
         sums = np.array([np.bincount(codes, each)[present] for each in values.reshape(len(keys), -1).T])
         return (present + low).astype(keys.dtype), sums.T.reshape(len(present), *values.shape[1:])
+    # A unit's rows often stand together, which leaves few keys to sort.
+    if 2 * np.count_nonzero(keys[1:] == keys[:-1]) > len(keys):
+        keys, values = _runs_summed(keys, values)
     order = np.argsort(keys)
-    keys = keys[order]
+    return _runs_summed(keys[order], values.take(order, axis=0))
+
+
+def _runs_summed(keys: Array, values: Array) -> tuple[Array, Array]:
     starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-    return keys[starts], np.add.reduceat(values.take(order, axis=0), starts)
+    return keys[starts], np.add.reduceat(values, starts)
 
 
 @dataclass(frozen=True)

@@ -196,7 +196,7 @@ def projected(frame: ModelFrame, blocks: Blocks[Block]) -> ModelFrame:
     return replace(frame, design=Design(blocks.view(found), encoding), sample=found(frame.sample), projection=found)
 
 
-def clustered_by_factors(frame: ModelFrame, dependence: Dependence) -> ModelFrame:
+def clustered_by_factors(frame: ModelFrame, unprojected: Blocks[Block], dependence: Dependence) -> ModelFrame:
     """With absorbed columns for its clusters, which costs no row and so needs no new projection."""
     factors = {factor.name: factor for factor in frame.spec.factors}
     if not (chosen := [factors[name] for name in dependence.steering.values()]):
@@ -206,7 +206,7 @@ def clustered_by_factors(frame: ModelFrame, dependence: Dependence) -> ModelFram
     def clustered(block: Block) -> Block:
         return replace(block, columns={**block.columns, **{key: block.columns[own] for key, own in keys.items()}})
 
-    sizes = frame.design.blocks.summarise(lambda block: np.bincount(block.columns[keys[CLUSTER]], minlength=size))
+    sizes = unprojected.summarise(lambda block: np.bincount(block.columns[keys[CLUSTER]], minlength=size))
     return replace(
         frame,
         spec=frame.spec.allowing_for(dependence),
@@ -325,7 +325,7 @@ def why_unfit(frame: ModelFrame, method: str, rows: int) -> str | None:
         return f"--method {method} does not suit the {frame.family.name} model of {target}. Use {others}."
     if traits.absolute_loss and frame.spec.response.transform:
         return f"--method {method} minimises errors in the target's own units, so it cannot take a transformed target."
-    if traits.relative and (zeros := frame.design.blocks.summarise(lambda b: int((b.columns[RESPONSE] == 0).sum()))):
+    if traits.relative and (zeros := frame.census.observed_zeros):
         return (
             f"--method {method} divides by the target, and {target} is zero in {count(zeros, 'row')}. Use --method mae."
         )
@@ -344,7 +344,13 @@ def has_rows_to_spare(trainer: Trainer) -> bool:
     return rank + trainer.design.encoding.absorbed < trainer.triangle.n
 
 
-def refitted(frame: ModelFrame, design: Design) -> Fit | None:
+def first_triangle(frame: ModelFrame) -> Triangle | None:
+    """That of a frame which has just been made, if absorbing its effects gave one."""
+    r = frame.within.r if frame.within and not frame.spec.endogenous else None
+    return None if r is None else Triangle(r, frame.census.n, frame.encoding.centre, frame.y_centre)
+
+
+def refitted(frame: ModelFrame, design: Design, triangle: Triangle | None = None) -> Fit | None:
     """The model on other rows, if they are enough for it."""
     if design is not frame.design and not design.blocks.summarise(len):
         return None
@@ -353,5 +359,5 @@ def refitted(frame: ModelFrame, design: Design) -> Fit | None:
             design = projected(frame, design.blocks).design
         except InputError:
             return None
-    trainer = frame.trainer(design)
+    trainer = frame.trainer(design, triangle)
     return Fit.of(trainer) if has_rows_to_spare(trainer) and trainer.triangle.spreads[-1] > 0 else None

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from regreport.design.batches import WEIGHT, Batch
+from regreport.design.batches import Batch
 from regreport.engine.summaries import Array
-from regreport.engine.table import Block
 from regreport.engine.triangle import Solution, solve_upper
 from regreport.estimators.changes import after_changes, least_of_its_rank
 from regreport.estimators.penalties import Penalty
@@ -81,11 +80,8 @@ class LeastSquares(Trainer):
         return total / n
 
     def log_likelihood(self, params: Array, deviance: float) -> float:
-        def log_weights(block: Block) -> float:
-            return float(np.log(block.columns[WEIGHT]).sum()) if WEIGHT in block.columns else 0.0
-
-        n = self.triangle.n
-        return float(self.design.blocks.summarise(log_weights) - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
+        """Without the part that depends on the weights alone."""
+        return float(-self.triangle.n * (np.log(2 * np.pi * deviance / self.triangle.n) + 1) / 2)
 
     def minus_two_log_likelihood(self, goodness: Goodness) -> float:
         return float(self.triangle.n * np.log(goodness.deviance / self.triangle.n))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from regreport.design.batches import LEVEL_SHARES, OFFSET, RESPONSE, SHIFT, WEIGHT, Design, base_offset
 from regreport.design.encoding import ADJUSTMENT, Encoding
@@ -35,6 +36,8 @@ class Within:
     # That of the effects alone.
     null_deviance: float
     parts: Sequence[Array]
+    # The R of the constant, the columns and the response as the effects leave them, if the sums gave it accurately.
+    r: Array | None
 
     @property
     def levels(self) -> list[int]:
@@ -45,13 +48,16 @@ class Within:
         return [table[:, -2] - table[:, : len(slopes)] @ slopes for table in self.tables]
 
     def __call__(self, block: Block) -> Block:
-        parts = [table.take(block.columns[key], axis=0) for key, table in zip(self.keys, self.tables, strict=True)]
-        total = sum(parts[1:], parts[0])
+        parts = (table.take(block.columns[key], axis=0) for key, table in zip(self.keys, self.tables, strict=True))
+        total, shares = next(parts), np.empty((len(self.keys), len(block)))
+        shares[0] = total[:, -1]
+        for i, part in enumerate(parts, 1):
+            total += part
+            shares[i] = part[:, -1]
         if len(self.explained):
             total[:, self.explained] = self.encoding.matrix(block).dense[:, self.explained + 1]
         added = {ADJUSTMENT: total[:, :-2], SHIFT: total[:, -2], OFFSET: base_offset(block) + total[:, -2]}
-        added[LEVEL_SHARES] = np.column_stack([part[:, -1] for part in parts])
-        return replace(block, columns={**block.columns, **added})
+        return replace(block, columns={**block.columns, **added, LEVEL_SHARES: shares.T})
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,16 @@ def within(design: Design, family: Family, factors: Sequence[Factor], mean: floa
         if family.least_squares
         else _fitted(design.blocks, encoding.only(()), family, factors, centre)[2]
     )
-    return Within(encoding, keys, tables, np.flatnonzero(_is_explained(absorption)), float(alone), absorption.parts)
+    explained, r = np.flatnonzero(_is_explained(absorption)), _factored(absorption) if family.least_squares else None
+    return Within(encoding, keys, tables, explained, float(alone), absorption.parts, r)
+
+
+def _factored(absorption: Absorption) -> Array | None:
+    """It saves a pass. The subtraction and Cholesky lose digits only as the columns near the effects or each other."""
+    lengths = np.sqrt(absorption.products.diagonal())
+    if not lengths.all() or np.linalg.eigvalsh(absorption.within / lengths / lengths[:, None])[0] < 1e-3:
+        return None
+    return np.asarray(block_diag(np.sqrt(absorption.weights[0].sum()), np.linalg.cholesky(absorption.within).T))
 
 
 def _is_explained(absorption: Absorption) -> Array:

@@ -9,7 +9,7 @@ from regreport.advice.recommendation import Advice
 from regreport.design.batches import OBSERVED, RESPONSE
 from regreport.design.rows import ModelRows
 from regreport.design.weights import weight_kind
-from regreport.engine.table import Block, ColumnInfo, column_notes
+from regreport.engine.table import ColumnInfo, column_notes
 from regreport.engine.triangle import Solution
 from regreport.estimators import DEFAULT_METHOD
 from regreport.estimators.frame import ModelFrame
@@ -58,22 +58,8 @@ def data_notes(frame: ModelFrame, rows: ModelRows) -> Iterator[Note]:
         if why := spec.category_info(variable).not_numeric:
             yield Note("info", f"{name} is read as categories, since {why}.")
     yield from (Note("info", text) for text in frame.family.notes())
-    if (
-        frame.family.least_squares
-        and not spec.response.classes
-        and _may_hold_zero(frame)
-        and (zeros := frame.design.blocks.summarise(_zero_targets))
-    ):
+    if frame.family.least_squares and not spec.response.classes and (zeros := frame.census.observed_zeros):
         yield Note("info", f"{spec.target} is zero in {count(zeros, 'row')}, where MAPE is undefined.")
-
-
-def _may_hold_zero(frame: ModelFrame) -> bool:
-    extent = frame.census.extents.get(OBSERVED) or frame.census.extents[RESPONSE]
-    return extent.low <= 0 <= extent.high
-
-
-def _zero_targets(block: Block) -> int:
-    return int(np.count_nonzero(block.columns.get(OBSERVED, block.columns[RESPONSE]) == 0))
 
 
 def relations(trainer: Trainer, solution: Solution) -> dict[int, str]:

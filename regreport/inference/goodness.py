@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from regreport.design.batches import WEIGHT
 from regreport.engine.summaries import Array
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
@@ -40,6 +41,8 @@ def fit_statistics(frame: ModelFrame, fit: Fit, cov: Covariance) -> FitStatistic
         trainer, fit.params, deviance, frame.projection.null_deviance if frame.projection else None
     )
     log_likelihood = basic.log_likelihood or trainer.log_likelihood(fit.params, deviance)
+    if fit.family.least_squares and WEIGHT in frame.sample.columns:
+        log_likelihood += float(fit.design.blocks.summarise(lambda block: np.log(block.columns[WEIGHT]).sum())) / 2
     # R counts a dispersion or a theta as a parameter.
     counted = rank + fit.encoding.absorbed + fit.family.estimates_dispersion + fit.family.estimates_theta
     figures: dict[str, float | None] = {

@@ -139,7 +139,7 @@ class Rows:
 
     def products(self, *columns: Array) -> "Products":
         stacked = np.array(columns)
-        return Products(stacked @ stacked.T, self.q.transposed_times(stacked.T))
+        return Products(np.dot(stacked, stacked.T), self.q.transposed_times(stacked.T))
 
 
 @dataclass(frozen=True)

@@ -30,12 +30,13 @@ class Estimates:
 
 def estimates(fit: Fit, cov: Covariance, alpha: float) -> Estimates:
     columns, table = fit.solution.columns, np.full((6, fit.parameters.size), np.nan)
-    if 0 < len(columns) <= _MANY:
+    # statsmodels has no model with absorbed effects.
+    if by_statsmodels := 0 < len(columns) <= _MANY and not fit.encoding.absorbed:
         table[:, columns] = _table(fit, cov, alpha)
     else:
         table[:2, columns] = fit.own_units(fit.params)[columns], standard_errors(fit, cov)[columns]
         table[2] = table[0] / table[1]
-    if cov.dfs is not None or len(columns) > _MANY:
+    if cov.dfs is not None or not by_statsmodels:
         reach = special.stdtrit(np.inf if cov.each_df is None else cov.each_df, 1 - alpha / 2) * table[1]
         table[3:] = two_sided(table[2], cov.each_df), table[0] - reach, table[0] + reach
     if fit.perfect:
@@ -61,7 +62,7 @@ def _table(fit: Fit, cov: Covariance, alpha: float) -> list[Array]:
     results = model.fit()
     contrasts = fit.own_units(np.eye(size)[:, columns] / lengths)[columns]
     scaled_root = cov.root[columns] * lengths[:, None]
-    robust = None if cov.is_models and not fit.encoding.absorbed else scaled_root @ scaled_root.T
+    robust = None if cov.is_models else scaled_root @ scaled_root.T
     test = results.t_test((contrasts, -shift), cov_p=robust, use_t=cov.df is not None)
     low, high = test.conf_int(alpha).T + shift
     return [np.ravel(row) for row in (test.effect + shift, test.sd, test.tvalue, test.pvalue, low, high)]

@@ -54,8 +54,10 @@ def convert_column(column: Any, plan: Plan, rows: Array, na: tuple[str, ...]) ->
         return hashes[column.indices.to_numpy()], Profile()
     if info.kind == "categorical":
         spellings, own = plan.lookup
-        lookup = own[pc.index_in(column.dictionary, spellings).fill_null(-1).to_numpy()]
-        codes = lookup.astype(np.int16 if len(info.levels) < 2**15 else np.int32).take(column.indices.to_numpy())
+        lookup = np.full(len(column.dictionary) + 1, -1, np.int16 if len(info.levels) < 2**15 else np.int32)
+        # Arrow hashes the second array, which is the smaller.
+        lookup[pc.index_in(spellings, column.dictionary).fill_null(-1).to_numpy()] = own
+        codes = lookup.take(column.indices.to_numpy())
         return codes, Profile(missing=int(np.count_nonzero(codes < 0)))
     profile = Profile()
     if pa.types.is_timestamp(column.type):

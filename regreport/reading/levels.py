@@ -1,6 +1,7 @@
 """From the spellings in a text column to its levels."""
 
 import difflib
+import itertools
 import math
 import re
 import unicodedata
@@ -8,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from regreport import limits
 from regreport.engine.names import tidy
 from regreport.engine.table import ColumnInfo
 from regreport.reading.numbers import GAP
@@ -27,6 +29,11 @@ def find_levels(
     Spellings that differ in padding, Unicode form, case or a closing stop are one level.
     The notes quote only those that have at least the `fewest` rows.
     """
+    rows = {text: n for text, n in spellings.items() if text}
+    if keep_case and len(rows) > limits.LEVELS and _is_tidy("|".join(["", *rows, ""])):
+        # So many levels only name units. Any fixed order will do, and these need no merging.
+        codes = dict(zip(sorted(rows), itertools.count()))
+        return replace(info, levels=tuple(codes), counts=tuple(map(rows.__getitem__, codes))), codes
     shown = {spelling: text for spelling in spellings if (text := tidy(spelling))}
     rows = _summed(shown, spellings)
     keys = {text: unicodedata.normalize("NFKC", text) for text in rows}
@@ -48,8 +55,12 @@ def find_levels(
         notes.append(Note("info", f"In {info.name}, letter case seems to matter, so it tells levels apart."))
     if len(common := {level: n for level, n in counts.items() if n >= fewest}) <= _MOST_LEVELS_COMPARED:
         notes += _doubts(info.name, common)
-    info = replace(info, kind="categorical", levels=tuple(counts), counts=tuple(counts.values()), notes=tuple(notes))
+    info = replace(info, levels=tuple(counts), counts=tuple(counts.values()), notes=tuple(notes))
     return info, {spelling: codes[keys[text]] for spelling, text in shown.items()}
+
+
+def _is_tidy(joined: str) -> bool:
+    return joined.isascii() and joined.isprintable() and not any(slip in joined for slip in ("| ", " |", "  ", ".|"))
 
 
 def _summed(keys: Mapping[str, str], rows: Mapping[str, int]) -> dict[str, int]:

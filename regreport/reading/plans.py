@@ -37,8 +37,8 @@ class Plan:
 
     @cached_property
     def lookup(self) -> tuple[Any, Array]:
-        """`codes` as two arrays. The extra last code is for any other spelling."""
-        return pa.array(list(self.codes), pa.string()), np.array([*self.codes.values(), -1])
+        """`codes` as two arrays."""
+        return pa.array(list(self.codes), pa.string()), np.fromiter(self.codes.values(), int)
 
 
 def plan_column(column: Column) -> Plan:
@@ -111,7 +111,7 @@ def _nearly_all(valid: int, filled: int) -> bool:
 
 
 def _category_plan(column: Column, spellings: Mapping[str, int]) -> Plan:
-    if column.survey.labels.most:
+    if column.survey.labels.merged.most >= 0:
         declared = replace(column.info("categorical"), levels=column.heading.columns[column.name].levels)
         info, codes = find_levels(declared, spellings, column.is_key, column.fewest)
         if len(info.levels) <= limits.LEVELS or column.is_key:

@@ -17,27 +17,33 @@ from regreport.reading.shapes import Shapes
 
 @dataclass(frozen=True)
 class Labels:
-    """Arrow's strings and each one's rows, given up once there are more than the `most`."""
+    """Parts of Arrow's strings with each one's rows, given up once there are more than the `most`."""
 
-    texts: Any = None
-    rows: Array = field(default_factory=lambda: np.zeros(0, int))
+    parts: tuple[tuple[Any, Array], ...] = ()
     most: float = np.inf
 
     @staticmethod
     def of(texts: Any, rows: Array, most: float) -> "Labels":
         used = np.flatnonzero(rows)
-        return Labels(texts.take(used), rows[used], most) if len(used) <= most else Labels(most=0)
+        return Labels(((texts.take(used), rows[used]),), most) if len(used) <= most else Labels(most=-1)
 
     def __add__(self, other: "Labels") -> "Labels":
-        if self.texts is None or other.texts is None:
-            return self if not self.most or (other.most and other.texts is None) else other
-        both = pa.concat_arrays([self.texts, other.texts]).dictionary_encode()
-        rows = np.bincount(both.indices.to_numpy(), np.concatenate([self.rows, other.rows])).astype(int)
-        return Labels.of(both.dictionary, rows, self.most)
+        both = Labels(self.parts + other.parts, most) if (most := min(self.most, other.most)) >= 0 else Labels(most=-1)
+        # Merging only once the backlog outgrows the total keeps it linear in time.
+        sizes = [len(rows) for _, rows in both.parts]
+        return both.merged if sum(sizes[1:]) > 4 * sum(sizes[:1]) else both
+
+    @cached_property
+    def merged(self) -> "Labels":
+        if len(self.parts) < 2:
+            return self
+        texts, rows = zip(*self.parts, strict=True)
+        codes = (both := pa.concat_arrays(texts).dictionary_encode()).indices.to_numpy()
+        return Labels.of(both.dictionary, np.bincount(codes, np.concatenate(rows)).astype(int), self.most)
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        return dict(zip(self.texts.to_pylist() if self.texts else (), self.rows.tolist(), strict=True))
+        return dict(*(zip(texts.to_pylist(), rows.tolist(), strict=True) for texts, rows in self.merged.parts))
 
 
 @dataclass(frozen=True)

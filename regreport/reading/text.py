@@ -121,7 +121,7 @@ def _with_gaps_cut(text: bytes | memoryview, separator: bytes) -> Rows:
     space, line_end = rb"[ \t%b]" % re.escape(separator), rb"(?:\r\n?+|\n)"
     blank = re.compile(rb'[ \t\r\n"%b]{64}' % re.escape(separator))
     # Searching all of every chunk would slow ordinary files, and runs that probes miss are too few to matter.
-    if not any(blank.match(text, offset) for offset in range(0, len(text), 4096)):
+    if not any(blank.match(text, offset) for offset in range(0, len(text), 2**14)):
         return Rows(text)
     empty_row = rb'(?:%b++|""(?!"))*+%b' % (space, line_end)
     gap = rb'%b(?:%b){6}(?=%b)((?:%b++|[\r\n]++|""(?!"))++)' % (line_end, empty_row, blank.pattern, space)

@@ -10,6 +10,7 @@ from regreport.wording import listed, number, p_value, sentence
 _TESTS = {
     "reset": "RESET",
     "shapiro_wilk": "Shapiro–Wilk W",
+    "shapiro_francia": "Shapiro–Francia W",
     "jarque_bera": "Jarque–Bera",
     "breusch_pagan": "Breusch–Pagan",
     "durbin_watson": "Durbin–Watson",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from regreport.render.document import Link
@@ -15,6 +16,14 @@ def html(result: Result, links: Sequence[Link] = ()) -> str:
     from regreport.render.page import to_html
 
     return to_html(document_of(result), links)
+
+
+def prepare(files: Sequence[Path]) -> None:
+    """Do ahead of time what needs no result."""
+    if any(path.suffix.lower() == ".html" for path in files):
+        from regreport.render.page import template
+
+        template()
 
 
 def markdown(result: Result) -> str:

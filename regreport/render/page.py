@@ -66,7 +66,7 @@ def _rows_that_fit(table: Table, folded: bool) -> int:
 
 
 @cache
-def _template() -> Template:
+def template() -> Template:
     environment = Environment(
         loader=FunctionLoader(_source),
         autoescape=True,
@@ -93,7 +93,7 @@ def to_html(document: Document, links: Sequence[Link] = ()) -> str:
     anchors = {section.id: f"section-{section.id}" for section in document.sections}
     anchors |= {item.id: item.id for section in document.sections for item in section.items if isinstance(item, Card)}
     script = _source("page.js")
-    return _template().render(
+    return template().render(
         document=document,
         links=links,
         anchors=anchors,

@@ -24,4 +24,4 @@ def as_read_back(value: V) -> V:
 
 def to_json(value: Value) -> str:
     indented = msgspec.json.format(msgspec.json.encode(value, enc_hook=_plain), indent=2)
-    return _NUMBER_ARRAY.sub(lambda array: b"".join(array[0].split()), indented).decode() + "\n"
+    return _NUMBER_ARRAY.sub(lambda array: array[0].translate(None, b" \n"), indented).decode() + "\n"
