@@ -12,6 +12,7 @@ from scipy import stats
 from support import ROOT, agree, by_name, check_of, cli, estimates, notes, saved, small_blocks
 
 import regreport
+from regreport.checks.normality import _francia
 
 PANEL = pd.read_csv(ROOT / "tests/reference/panel.csv")
 ROWS = {"balanced": PANEL, "unbalanced": PANEL[PANEL.kept == 1]}
@@ -244,3 +245,28 @@ def test_cluster_can_be_repeated():
         "json",
     )
     assert done.json["model"]["cluster"] == "id,year"
+
+
+def test_shapiro_francia_equals_nortests():
+    # i <- 1:2000; x <- qnorm((i * 7919) %% 2003 / 2003) + 0.005 * (i %% 7)^2; nortest::sf.test(x + 0.015 * x^2)
+    i = np.arange(1, 2001)
+    x = stats.norm.ppf(i * 7919 % 2003 / 2003) + 0.005 * (i % 7) ** 2
+    assert _francia(x + 0.015 * x**2) == approx((0.999439899132, 0.800271277909), rel=1e-7)
+
+
+@pytest.mark.parametrize("slip", ["", " "])
+def test_a_large_shuffled_panel_with_text_ids_equals_the_within_fit(tmp_path, slip):
+    rng, unit = np.random.default_rng(0), np.arange(6000).repeat(3)
+    frame = pd.DataFrame({"id": [f"w {i}" for i in unit], "x": rng.normal(size=18_000) + unit % 5})
+    frame = frame.assign(y=2 * frame.x + unit % 7 + rng.exponential(size=18_000)).sample(frac=1, random_state=0)
+    x, y = (frame[name] - frame.groupby("id")[name].transform("mean") for name in "xy")
+    slope = x @ y / (x @ x)
+    error = np.sqrt(((x * (y - slope * x)).groupby(frame.id).sum() ** 2).sum() * 6000 / 5999 * 17_999 / 17_998) / (
+        x @ x
+    )
+    frame.loc[0, "id"] += slip
+    with small_blocks(70_000, 8000):
+        report = regreport.fit(saved(frame, tmp_path), target="y", absorb="id", cluster="id", se="hc1")
+    assert (by_name(report)["x"].estimate, by_name(report)["x"].std_error) == approx((slope, error), rel=1e-9)
+    assert report.model.absorbed == {"id": 6000}
+    assert check_of(report, "normality").tests["shapiro_francia"].p_value < 1e-6

@@ -267,6 +267,8 @@ def main() -> NoReturn:
         os.environ.setdefault(library, "1")
     # One allocator for Arrow and numpy lets each reuse what the other frees.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Once it has freed a block this large, glibc reuses memory where it would map and clear fresh pages (mallopt(3)).
+    bytes(30 * 2**20)
     # Importing makes a great many objects and no garbage.
     gc.set_threshold(500_000, 20, 100)
     # Threads that work on blocks need the interpreter often, though only for a moment.

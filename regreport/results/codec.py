@@ -9,8 +9,8 @@ from regreport.results.base import Value
 
 V = TypeVar("V", bound=Value)
 
-# A line break cannot stand inside a JSON string, so this matches real arrays only.
-_NUMBER_ARRAY = re.compile(rb"\[\n[-+0-9.eul,n\s]+\]")
+# A line break cannot stand inside a JSON string, so this begins at real arrays only.
+_NUMBER_ARRAY = re.compile(rb"\[\n +[-0-9n][^\]]*\]")
 
 
 def _plain(value: Any) -> Any:
@@ -24,4 +24,8 @@ def as_read_back(value: V) -> V:
 
 def to_json(value: Value) -> str:
     indented = msgspec.json.format(msgspec.json.encode(value, enc_hook=_plain), indent=2)
-    return _NUMBER_ARRAY.sub(lambda array: array[0].translate(None, b" \n"), indented).decode() + "\n"
+    return _NUMBER_ARRAY.sub(_on_one_line, indented).decode() + "\n"
+
+
+def _on_one_line(array: re.Match[bytes]) -> bytes:
+    return array[0] if b'"' in array[0] else array[0].translate(None, b" \n")
