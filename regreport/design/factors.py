@@ -38,13 +38,15 @@ def with_factors(table: Table, names: Sequence[str]) -> tuple[Table, tuple[Facto
         coders[name] = info.low if dense else values
 
     def coded(block: Block) -> Block:
+        """A gap gets a meaningless code, but its row is left out."""
         added = {}
         for name in names:
             cells, coder = block.columns[name], coders.get(name)
-            if coder is not None:
-                # A gap gets some code too, but its row is left out.
-                cells = np.searchsorted(coder, cells) if np.ndim(coder) else np.fmax(cells - coder, 0)
-            added["\6" + name] = cells.astype(np.intp)
+            if coder is not None and not np.ndim(coder):
+                cells = np.subtract(cells, coder, out=np.empty(len(cells), np.intp), casting="unsafe")
+            elif coder is not None:
+                cells = np.searchsorted(coder, cells)
+            added["\6" + name] = cells.astype(np.intp, copy=False)
         return replace(block, columns={**block.columns, **added})
 
     return replace(table, blocks=table.blocks.view(coded) if names else table.blocks), tuple(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from regreport.design.batches import CLUSTER
+from regreport.design.batches import CLUSTER, Batch
 from regreport.design.dependence import Dependence
 from regreport.engine.matrix import indicators
 from regreport.engine.sampling import drawn
@@ -15,7 +15,7 @@ from regreport.engine.triangle import row_lengths
 from regreport.estimators.fit import Fit
 from regreport.estimators.frame import ModelFrame
 from regreport.inference.likeness import MATTERS
-from regreport.inference.residuals import Residuals, Rows, over_rows
+from regreport.inference.residuals import Residuals
 from regreport.inference.robust_added import robust_added
 
 _FEWEST_CLUSTERS, _MOST_SLOPES = 6, 8
@@ -35,13 +35,15 @@ def absorbed_clusters(frame: ModelFrame, fit: Fit) -> Dependence | None:
             if factors
             else None
         )
-    keys, roots = [each.key for each in factors], fit.orthonormal.root[fit.slopes[:_MOST_SLOPES]].T
+    keys, root = [each.key for each in factors], fit.orthonormal.root
+    bread, family, parameters, params = root @ root[fit.slopes[:_MOST_SLOPES]].T, fit.family, fit.parameters, fit.params
 
-    def totals(rows: Rows) -> tuple[Array, dict[str, Tally]]:
-        scores = (rows.q @ roots) * rows.errors[:, None]
-        return row_lengths(scores.T) ** 2, {key: Tally(rows.batch.block.columns[key], scores) for key in keys}
+    def totals(batch: Batch) -> tuple[Array, dict[str, Tally]]:
+        errors = family.working(batch.y, parameters.eta(batch, params))[1]
+        scores = (batch.x @ bread) * (errors if batch.weights is None else errors * batch.weights)[:, None]
+        return row_lengths(scores.T) ** 2, {key: Tally(batch.block.columns[key], scores) for key in keys}
 
-    alone, by_level = over_rows(fit, {"": totals})[""]
+    alone, by_level = fit.design.summarise(totals)
     # The effects have taken their share of each residual.
     alone = alone * fit.n / fit.df_resid
     ratios = {
