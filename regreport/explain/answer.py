@@ -1,5 +1,6 @@
 """The report's opening, for a reader with no statistics: no p-value, no command and no name of a test."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -12,6 +13,7 @@ from regreport.results.report import Report
 from regreport.wording import level, listed, percent, sentence
 
 _MOST_NAMED, _MOST_SENTENCES, _MOST_CHARACTERS = 3, 4, 600
+_SENTENCE_END = re.compile(r"\. (?![a-z\d(])")
 
 
 def answer(report: Report, links: Sequence[Link], words: Words) -> Answer:
@@ -161,7 +163,7 @@ def _trust(report: Report, links: Sequence[Link], words: Words) -> str:
                 f"{'them' if many else 'it'}"
             )
         elif finding.check == "notes":
-            doubts.append(f"there is a doubt about the data: {finding.text.partition('. ')[0].rstrip('.')}")
+            doubts.append(f"there is a doubt about the data: {_SENTENCE_END.split(finding.text)[0].rstrip('.')}")
         elif finding.check:
             doubts.append(
                 "it may predict no better than a guess"
