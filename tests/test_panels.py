@@ -1,6 +1,7 @@
 """Absorbed effects, two-way clusters and instruments."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -270,3 +271,61 @@ def test_a_large_shuffled_panel_with_text_ids_equals_the_within_fit(tmp_path, sl
     assert (by_name(report)["x"].estimate, by_name(report)["x"].std_error) == approx((slope, error), rel=1e-9)
     assert report.model.absorbed == {"id": 6000}
     assert check_of(report, "normality").tests["shapiro_francia"].p_value < 1e-6
+
+
+IDS = {
+    "18 digits": lambda i: f"{10**17 + i}",
+    "long only at the end": lambda i: f"{10**17 + i if i > 50 else i}",
+    "leading zeros": lambda i: f"{'0' * (i % 2)}{i // 2}",
+    "closing zeros": lambda i: f"{i // 2}.1{'0' * (i % 2)}",
+    "a few letters": lambda i: f"{i}X" if i == 7 else f"{i}",
+    "one like a code for missing": lambda i: "9999" if i == 7 else f"{i}",
+}
+
+
+@pytest.mark.parametrize("name", IDS)
+def test_absorbed_ids_are_labels(tmp_path, name):
+    path = saved(PANEL.assign(id=PANEL.id.map(IDS[name])), tmp_path)
+    report, clean = (regreport.fit(data, formula="y ~ x", absorb="id,year") for data in (path, PANEL))
+    assert (report.fit.n, report.model.absorbed) == (
+        len(PANEL),
+        {"id": PANEL.id.nunique(), "year": PANEL.year.nunique()},
+    )
+    assert list(report.predict(path).prediction) == approx(list(clean.predict(PANEL).prediction))
+
+
+def test_ids_that_a_spreadsheet_rounded_get_a_warning(tmp_path):
+    path = saved(PANEL.assign(id=PANEL.id.map(lambda i: f"{1.2345e17 + i * 1e12:.4E}")), tmp_path)
+    assert "have lost digits" in notes(regreport.fit(path, formula="y ~ x", absorb="id"))
+
+
+def long_panel(units, years):
+    rng = np.random.default_rng(0)
+    x, errors = rng.normal(size=(2, units, years)).cumsum(axis=2).reshape(2, -1)
+    frame = pd.DataFrame({"a": np.arange(units).repeat(years), "b": np.tile(2000 + np.arange(years), units), "x": x})
+    return frame.assign(y=x + errors + 5 * rng.normal(size=units).repeat(years))
+
+
+def test_a_long_panel_is_clustered_by_its_units_and_not_its_years():
+    assert regreport.fit(long_panel(5, 20), formula="y ~ x", absorb="a,b").model.cluster == "a"
+    assert regreport.fit(long_panel(40, 8), formula="y ~ x", absorb="b").model.cluster == "a"
+    report = regreport.fit(long_panel(2, 40), formula="y ~ x", absorb="a,b")
+    assert (report.model.cluster, check_of(report, "independence").status) == ("b", "warn")
+
+
+def test_counts_converge_where_only_a_zero_links_two_firms():
+    rng, worker = np.random.default_rng(2), np.arange(2000).repeat(4)
+    firm = worker // 20 + ((worker % 20 == 19) & (np.arange(8000) % 4 == 3) & (worker < 1980))
+    frame = pd.DataFrame({"worker": worker, "firm": firm, "x": rng.normal(size=8000)})
+    frame["n"] = rng.poisson(np.exp(0.3 * frame.x + rng.normal(size=2000)[worker]))
+    options = {"formula": "n ~ x", "family": "poisson", "absorb": "worker,firm", "se": "hc1"}
+    # A mover's one row in the next firm is fitted exactly, so it says nothing of the slope.
+    stayers = frame[frame.firm == frame.worker // 20]
+    assert estimates(regreport.fit(frame, **options)) == approx(estimates(regreport.fit(stayers, **options)), rel=1e-6)
+
+
+def test_the_instruments_row_shows_the_test_that_failed(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 5)), columns=["y", "a", "b", "z1", "z2"])
+    done = cli("fit", saved(frame, tmp_path), "-f", "y ~ a + b", "--endogenous", "a,b", "--instruments", "z1,z2")
+    assert "Cragg–Donald F" in done.out and re.search(r"Instruments +First-stage F", done.out)

@@ -9,6 +9,7 @@ from regreport.advice.dependence import candidates, find_dependence
 from regreport.checks.evidence import Evidence, gather_evidence
 from regreport.design.batches import Design
 from regreport.design.dependence import Dependence
+from regreport.design.meanings import holds_periods
 from regreport.design.rows import ModelRows, model_rows
 from regreport.design.specification import Specification, specify
 from regreport.design.weights import weight_kind
@@ -127,10 +128,13 @@ def framed(
     needs_fit = not known and (open_panel or any(candidates(spec)))
     if not needs_fit or not (fit := refitted(frame, frame.design, first_triangle(frame))):
         return frame, rows, None
-    if frame.within and (dependence := absorbed_clusters(frame, fit) if open_panel else Dependence()):
-        frame = clustered_by_factors(frame, rows.blocks, dependence)
+    own = (absorbed_clusters(frame, fit) if open_panel else Dependence()) if frame.within else None
+    # Where only periods are absorbed, the units may be in another column.
+    open_units = not own or (own.cluster and holds_periods(spec.table.columns[own.cluster]))
+    found = spec.allowing_for(find_dependence(frame, rows, fit)) if open_units else spec
+    if own and not found.dependence.cluster:
+        frame = clustered_by_factors(frame, rows.blocks, own)
         return frame, rows, replace(fit, trainer=frame.trainer(frame.design, fit.trainer.triangle))
-    found = spec.allowing_for(find_dependence(frame, rows, fit))
     if not found.found:
         return replace(frame, spec=found), rows, fit
     return framed(spec, family, revealing, found.dependence)

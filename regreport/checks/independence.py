@@ -11,6 +11,7 @@ from regreport.checks.base import Check, Outcome, all_clear, chi_squared, graded
 from regreport.checks.evidence import Evidence
 from regreport.checks.scatter import Scatter
 from regreport.design.batches import RESPONSE, TIME
+from regreport.design.meanings import holds_periods
 from regreport.design.weights import weight_kind
 from regreport.engine.matrix import Cross, Matrix
 from regreport.engine.neighbours import Neighbours, Stretch
@@ -166,6 +167,11 @@ class Independence(Check):
 
 def _with_absorbed_effects(evidence: Evidence) -> Outcome:
     untested = "Absorbed effects make a level's errors unlike each other, so their independence cannot be tested."
+    spec = evidence.frame.spec
+    clusters = [spec.steering[option] for option in ("cluster", "second_cluster") if option in spec.steering]
+    if clusters and all(holds_periods(spec.table.columns[name]) for name in clusters):
+        summary = f"{untested} If they run on from one {clusters[0]} to the next, the intervals are too narrow."
+        return Outcome("warn", summary, "Cluster by the units that are followed over time, if there are any.")
     if evidence.se in ("cluster", "hac"):
         return Outcome("pass", f"{untested} The standard errors do not assume it.")
     summary = f"{untested} If they run on from row to row, the intervals are too narrow."

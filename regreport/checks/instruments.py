@@ -24,8 +24,10 @@ class Instruments(Check):
     def judge(self, sums: None, evidence: Evidence) -> Outcome:
         found = evidence.instrumented
         assert found
-        names, strength = listed(found.strengths), f"first-stage F = {number(found.strength, 3)}"
-        tests = {"first_stage": min(found.strengths.values(), key=lambda test: test.statistic or 0)} | found.tests
+        least = min(found.strengths.values(), key=lambda test: test.statistic or 0)
+        kind = "Cragg–Donald" if found.strength < (least.statistic or 0) else "first-stage"
+        names, strength = listed(found.strengths), f"{kind} F = {number(found.strength, 3)}"
+        tests = {"first_stage": least} | found.tests
         if len(found.strengths) > 1:
             tests |= {f"first_stage[{name}]": test for name, test in found.strengths.items()}
         agreement, hausman = tests.get("hansen_j") or tests.get("sargan") or Test(None), tests["wu_hausman"].p_value
@@ -37,6 +39,8 @@ class Instruments(Check):
                 "target directly."
             )
             status: Status = "fail" if agreement.p_value < FAIL_BELOW else "warn"
+            # The test that decides comes first.
+            tests = {"hansen_j" if "hansen_j" in tests else "sargan": agreement} | tests
             return Outcome(
                 status, f"{summary} The {strength}.", "Fit each instrument alone, and doubt them all.", tests
             )

@@ -11,7 +11,7 @@ import numpy as np
 from regreport.design.conditions import selected
 from regreport.design.meanings import is_telling
 from regreport.design.rows import check_excluded
-from regreport.design.specification import levelled_words, target_word, wanted_columns
+from regreport.design.specification import id_columns, levelled_words, target_word, wanted_columns
 from regreport.engine.blocks import Engine, LocalEngine, shared_threads
 from regreport.engine.table import Table
 from regreport.errors import InputError
@@ -64,7 +64,7 @@ def model_table(sources: Sequence[Source], options: Options, *libraries: str) ->
     levelled = (*levelled_words(options), *([target] if target and classes else []))
     return opened_table(
         sources,
-        Request(options, target, levelled, is_telling),
+        Request(options, target, levelled, is_telling, ids=partial(id_columns, options)),
         partial(wanted_columns, options),
         libraries,
     )

@@ -32,7 +32,7 @@ def with_factors(table: Table, names: Sequence[str]) -> tuple[Table, tuple[Facto
             factors.append(Factor(name, len(info.levels)))
             continue
         # Whole numbers that lie close together are their own codes, which saves sorting them.
-        dense = info.whole and info.high - info.low < table.rows / 2
+        dense = info.whole and info.high - info.low < table.rows / 2 and max(-info.low, info.high) < 2**53
         values = np.arange(info.low, info.high + 1) if dense else distinct_values(table.blocks, name)[0]
         factors.append(Factor(name, len(values), values))
         coders[name] = info.low if dense else values

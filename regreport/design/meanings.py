@@ -59,6 +59,11 @@ def may_order(info: ColumnInfo) -> bool:
     return dated and not (info.problem or _NOT_ORDER.search(_words(info.name))) and 20 * info.missing <= info.present
 
 
+def holds_periods(info: ColumnInfo) -> bool:
+    years = info.kind == "numeric" and 1900 <= info.low <= info.high <= 2100 and not names_units(info.name)
+    return (info.kind == "date" or years or names_times(info.name)) and not _NOT_ORDER.search(_words(info.name))
+
+
 def may_group(info: ColumnInfo) -> bool:
     labels = info.kind in ("categorical", "text", "date") or (info.kind == "numeric" and info.whole)
     return labels and not (info.problem or info.rising or info.two_valued) and info.missing < info.present

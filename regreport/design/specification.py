@@ -170,14 +170,24 @@ def steering_flag(option: str) -> str:
 
 def wanted_columns(options: Options, header: Header) -> set[str]:
     """Every column that the model might use. A misspelt name is refused here, before the table is typed."""
-    named = {
-        *header.resolve_all([*options.predictors, *options.absorb, *options.endogenous, *options.instruments]),
-        *formulas.columns_in(options.formula or "", header),
-        *(formulas.parse_condition(options.where, header).columns if options.where else ()),
-    }
-    named |= {*_steering(options, header).values(), *([header.resolve(options.target)] if options.target else [])}
+    named = _named_columns(options, header) | set(header.resolve_all(options.absorb))
     dropped = set(header.resolve_all(options.drop))
     return named | (set(header.names) - dropped if chooses_columns(options) else set())
+
+
+def id_columns(options: Options, header: Header) -> set[str]:
+    """Those that are absorbed and serve as nothing else, so that they only tell units apart."""
+    return set(header.resolve_all(options.absorb)) - _named_columns(options, header)
+
+
+def _named_columns(options: Options, header: Header) -> set[str]:
+    return {
+        *header.resolve_all([*options.predictors, *options.endogenous, *options.instruments]),
+        *formulas.columns_in(options.formula or "", header),
+        *(formulas.parse_condition(options.where, header).columns if options.where else ()),
+        *_steering(options, header).values(),
+        *([header.resolve(options.target)] if options.target else []),
+    }
 
 
 def specify(table: Table, options: Options) -> Specification:

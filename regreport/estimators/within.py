@@ -127,8 +127,10 @@ def _fitted(
         step = np.linalg.lstsq(scaled[:, :-1] / lengths, scaled[:, -1], rcond=1e-11)[0] / lengths
         moves = [own[:, -1] - own[:, :-1] @ step for own in absorption.effects]
         point = _Point(centre, point.slopes + step, [a + b for a, b in zip(point.effects, moves, strict=True)])
-        gain = absorption.products[-1, -1] - absorption.within[-1, -1] + step @ absorption.within[:-1, -1]
-        if family.least_squares or (steps and gain < 1e-13 * (absorption.products[-1, -1] + 1)):
+        gains = step @ absorption.within[:-1, -1], absorption.products[-1, -1] - absorption.within[-1, -1]
+        # The effects get only glm()'s 1e-8, since some run off where only rows of zeros link their levels.
+        settled = max(gains[0], gains[1] / 1e5) < 1e-13 * (absorption.products[-1, -1] + 1)
+        if family.least_squares or (steps and settled):
             return absorption, point, least
     raise InputError(
         "The fit with absorbed effects did not converge. A predictor may pick out rows whose counts are all zero: "

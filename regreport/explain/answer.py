@@ -90,11 +90,12 @@ def _verbs(report: Report, links: Sequence[Link], words: Words) -> dict[str, str
     predictions, found = words.predictions, dict[str, str]()
     # A category can matter as a whole where no level stands out from the reference.
     clear_terms = [t.name for t in report.terms if t.p_value is not None and t.p_value < report.model.alpha]
+    unestimated = {c.name for c in report.coefficients if c.estimate is None and report.model.absorbed}
     for name in dict.fromkeys([*(each.name for each in report.importance), *predictions.focals]):
         own = [link for link in links if link.effect.predictor == name and (link.is_clear or link.variations)]
         focal = predictions.focals.get(name)
         if not own:
-            whole = not focal or focal.is_category or predictions.bends(focal)
+            whole = (not focal or focal.is_category or predictions.bends(focal)) and name not in unestimated
             found |= {name: "differs by"} if whole and any(name in predictions.sources[t] for t in clear_terms) else {}
             continue
         link = max(own, key=lambda each: each.outcome)

@@ -119,7 +119,9 @@ def links(
             doubt = doubts.get(None) or doubts.get(move.focal.name)
             doubt = doubt or (None if any(each.split for each in variations) else turned.get(figure.name))
             standing, caveat = _standing(figure, delta.alpha, others, words, chosen_from, doubt)
-            caveat = "These data give it no valid test." if delta.cov and figure.p_value is None else caveat
+            if delta.cov and figure.p_value is None:
+                weak = move.focal.name in analysis.frame.spec.endogenous
+                caveat = "The instruments are too weak to bound it." if weak else "These data give it no valid test."
             effect = Effect(
                 **msgspec.structs.asdict(_figure(delta, figure.name, slope, k)),
                 step=move.step,

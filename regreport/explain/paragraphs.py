@@ -37,7 +37,8 @@ def _methods(report: Report, labels: Labels, options: Options, excluded: int) ->
         yield f"The reference was {listed(levels, 8)}."
     yield from [f"Fixed effects were absorbed for {listed(map(labels.name, model.absorbed))}."] * bool(model.absorbed)
     if found := report.instruments:
-        robust = ", with Anderson–Rubin inference since the instruments were weak" * (found.interval != "wald")
+        how = "no tests or intervals for them" if found.endogenous[1:] else "Anderson–Rubin inference"
+        robust = f", with {how} since the instruments were weak" * (found.interval != "wald")
         yield (
             f"We instrumented {listed(map(labels.name, found.endogenous))} by "
             f"{listed(map(labels.name, found.instruments))}{robust}."

@@ -7,6 +7,8 @@ from scipy import special
 
 from regreport.design.batches import CLUSTER, Batch
 from regreport.design.dependence import Dependence
+from regreport.design.factors import Factor
+from regreport.design.meanings import holds_periods, names_units
 from regreport.engine.matrix import indicators
 from regreport.engine.sampling import drawn
 from regreport.engine.summaries import Array, Tally
@@ -18,23 +20,29 @@ from regreport.inference.likeness import MATTERS
 from regreport.inference.residuals import Residuals
 from regreport.inference.robust_added import robust_added
 
-_FEWEST_CLUSTERS, _MOST_SLOPES = 6, 8
+_FEWEST_CLUSTERS, _FEWEST_SERIES, _MOST_SLOPES = 6, 3, 8
 
 
 def absorbed_clusters(frame: ModelFrame, fit: Fit) -> Dependence | None:
     """Effects take out what a unit's errors share, but not how they run on, and no test shows that they do not.
 
-    So the errors are clustered by the absorbed column that widens them most, and by a second if that clearly does too.
+    So the errors are clustered by the units that widen them most, and by a second column if that clearly does too.
+    Periods come first only if there are no units, since their clusters miss what runs on from one to the next.
     """
     assert frame.projection and frame.projection.within
     levels = dict(zip(frame.spec.factors, frame.projection.within.levels, strict=True))
-    factors = [factor for factor, count in levels.items() if count >= _FEWEST_CLUSTERS]
+    periods = [factor for factor in levels if holds_periods(frame.spec.table.columns[factor.name])]
+
+    def has_enough(factor: Factor) -> bool:
+        """A long panel's few units are still its clusters."""
+        series = any(names_units(factor.name) or fit.n <= levels[factor] * levels[each] for each in periods)
+        return levels[factor] >= (_FEWEST_SERIES if series and factor not in periods else _FEWEST_CLUSTERS)
+
+    if not (factors := list(filter(has_enough, levels))):
+        return None
+    units = [factor for factor in factors if factor not in periods] or factors
     if len(factors) < 2 or fit.perfect or not len(fit.slopes):
-        return (
-            Dependence(cluster=factors[0].name, reason=f"the rows of one {factors[0].name} may be related")
-            if factors
-            else None
-        )
+        return Dependence(cluster=units[0].name, reason=f"the rows of one {units[0].name} may be related")
     keys, root = [each.key for each in factors], fit.orthonormal.root
     bread, family, parameters, params = root @ root[fit.slopes[:_MOST_SLOPES]].T, fit.family, fit.parameters, fit.params
 
@@ -54,7 +62,9 @@ def absorbed_clusters(frame: ModelFrame, fit: Fit) -> Dependence | None:
         for f in factors
         if ratios[f] > MATTERS and special.chdtrc(levels[f] - 1, ratios[f] * (levels[f] - 1)) * len(alone) < 0.05
     ]
-    first, *second = sorted(clear, key=lambda each: -ratios[each])[:2] or [max(factors, key=levels.__getitem__)]
+    clear.sort(key=lambda each: -ratios[each])
+    first = next((each for each in clear if each in units), max(units, key=levels.__getitem__))
+    second = [each for each in clear if each is not first][:1]
     names = " or ".join(each.name for each in (first, *second))
     return Dependence(
         cluster=first.name,

@@ -39,6 +39,11 @@ class Profile(Additive):
     odd_cells: Examples[str] = field(default_factory=Examples)
 
     @property
+    def is_exact(self) -> bool:
+        """Whether its values are whole, and small enough for a float to tell apart."""
+        return not self.fractional and max(-self.extent.low, self.extent.high) < 2**53
+
+    @property
     def likely_codes(self) -> list[float]:
         return likely_codes(self.codes, self.uncoded) if self.nines <= 0 else []
 

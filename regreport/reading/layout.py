@@ -23,6 +23,8 @@ _SAMPLE_LINES, _SAMPLE_CELLS = 200, 8_000
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FIGURES = re.compile(r"[-+$(]?\d[\d.,]*(?:$|[;,|\t ]\W*\d)")
+# A float would lose a leading zero or a sixteenth digit.
+_CODED = re.compile(r"\s*(0\d|\d{16})")
 _QUOTED = r'"(?:[^"]|"")*+"'
 _CLOSED = re.compile(rf'(?:{_QUOTED}(?=[,;|\s]|$)|[^"\r\n])*+(?:[\r\n]|$)')
 
@@ -155,7 +157,7 @@ def _number_format(
     def is_plain(column: Counter[str]) -> bool:
         shapes = [shape for shape in column if shape not in numbers.PLAIN_GAPS]
         # A sheet's own numbers are never ambiguous, so 1.721 there is text that has to be judged.
-        doubtful = any(numbers.CODE.fullmatch(s) or (from_cells and numbers.is_ambiguous(s)) for s in shapes)
+        doubtful = any(_CODED.match(s) or (from_cells and numbers.is_ambiguous(s)) for s in shapes)
         return bool(shapes) and all(map(plain.fullmatch, shapes)) and not doubtful
 
     return marks, mark, frozenset(j for j, column in enumerate(columns) if is_plain(column))

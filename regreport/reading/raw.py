@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regreport import limits
-from regreport.engine.names import all_matches, level_matches, matches, tidy
+from regreport.engine.names import Header, all_matches, level_matches, matches, tidy
 from regreport.engine.summaries import Array
 from regreport.engine.table import ColumnInfo
 from regreport.errors import InputError
@@ -38,6 +38,8 @@ class Request:
     telling: Callable[[str], bool] | None = None
     # Columns that a saved model needs, which must be read as they were in training.
     inputs: tuple[Input, ...] = ()
+    # Picks the columns that only tell units apart. They are numbers only where that loses nothing.
+    ids: Callable[[Header], Collection[str]] | None = None
     # Keep every row and its text, for a copy of the file with predictions added.
     verbatim: bool = False
     # What a first reading found out: columns that only seemed plain numbers.

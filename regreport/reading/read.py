@@ -1,6 +1,7 @@
 """Reading a table: parse and survey every chunk, decide each column, then type every chunk."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -67,6 +68,10 @@ def _attempt(
     needed = set(wanted(header) if wanted else header.names)
     columns = known_columns(header, heading, surveys, request, origin.format)
     plans = {name: plan_column(column) for name, column in columns.items()}
+    ids = [name for name in (request.ids(header) if request.ids else ()) if not columns[name].kind]
+    for name in (name for name in ids if plans[name].info.kind == "numeric" and surveys[name].words):
+        columns[name] = replace(columns[name], kind="categorical")
+        plans[name] = plan_column(columns[name])
     if better := _with_gaps(request, {n: worded_gaps(columns[n], plans[n]) for n in columns if n in needed}):
         return better
     for name in (name for word in request.levelled for name in matches(word, needed)):
@@ -88,9 +93,12 @@ def _attempt(
     if not (request.totals or request.for_first_release) and (totals := summary_rows(doubtful)):
         return replace(request, totals=totals, gaps={})
     profiles: dict[str, Profile] = total(profile for profile, _ in typed)
+    inexact = {name for name in ids if plans[name].info.kind == "numeric" and not profiles[name].is_exact}
+    if heading.separator and inexact - request.as_text:
+        return replace(request, as_text=request.as_text | inexact)
     coded = _coded_gaps({n: profiles[n] for n in surveys if n in profiles}, heading, blocks, needed, request)
     quantities = (name for name in coded if not columns[name].saved and columns[name].kind != "categorical")
-    if better := _with_gaps(request, {name: coded[name] for name in quantities if name in needed}):
+    if better := _with_gaps(request, {name: coded[name] for name in quantities if name in needed and name not in ids}):
         return better
 
     origin = _described_origin(origin, chunks, plans)
@@ -98,6 +106,9 @@ def _attempt(
     infos = {name: described(plans[name].info, profiles.get(name, Profile()), rows, origin, request) for name in kept}
     for name, given in header.repeated.items():
         notes.append(Note("warning", f"The header has {quoted(name)} more than once: here they are {listed(given)}."))
+    for name in request.groups(header.names):
+        if any(re.search(r"[.,]\d+[eE]\+\d\d", shape) for shape in surveys[name].number_shapes):
+            notes.append(Note("warning", f"{name} has ids like 1.2E+17, which have lost digits. Export them as text."))
     if len(legacy := {chunk.encoding for chunk in chunks if chunk.encoding and "utf" not in chunk.encoding}) > 1:
         text = f"The files were read as {listed(sorted(legacy))}, which can split a level. See --encoding."
         notes.append(Note("warning", text))

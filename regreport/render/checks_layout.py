@@ -59,7 +59,8 @@ def check_lines(report: Report) -> Table:
 def _telling_test(status: str, tests: dict[str, Test]) -> str:
     """The usual one comes first, but another may have decided."""
     name = "robust_wald" if "robust_wald" in tests else next(iter(tests), "")
-    if "[" in name or (name and status != "pass" and (tests[name].p_value or 0) > 0.025):
+    doubted = name and status != "pass" and "first_stage" not in tests and (tests[name].p_value or 0) > 0.025
+    if "[" in name or doubted:
         return min(tests, key=lambda each: 2.0 if (p := tests[each].p_value) is None else p)
     return name
 
