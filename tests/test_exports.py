@@ -594,5 +594,5 @@ def test_an_ods_files_merged_and_percent_cells_read_as_shown(tmp_path):
 
 
 def test_the_answer_quotes_a_warning_past_a_stop_in_a_name(fit):
-    report = fit(CLEAN.assign(km=CLEAN.km.mask(STEPS == 3, np.inf)).rename(columns={"km": "No. of km"}))
+    report = fit(CLEAN.assign(km=np.where(STEPS == 3, np.inf, CLEAN.km)).rename(columns={"km": "No. of km"}))
     assert "No. of km is infinite" in report.answer.trust
