@@ -329,3 +329,11 @@ def test_the_instruments_row_shows_the_test_that_failed(tmp_path):
     frame = pd.DataFrame(rng.normal(size=(200, 5)), columns=["y", "a", "b", "z1", "z2"])
     done = cli("fit", saved(frame, tmp_path), "-f", "y ~ a + b", "--endogenous", "a,b", "--instruments", "z1,z2")
     assert "Cragg–Donald F" in done.out and re.search(r"Instruments +First-stage F", done.out)
+
+
+def test_absorbed_columns_are_not_called_left_out_nor_credited_to_the_predictors(tmp_path):
+    x, y = (PANEL[name] - PANEL.groupby("id")[name].transform("mean") for name in "xy")
+    text = " ".join(cli("fit", saved(PANEL, tmp_path), "-f", "y ~ x", "--absorb", "id").out.split())
+    share = re.search(r"the predictors explain ([\d.]+)%", text)[1]
+    assert float(share) == approx(100 * np.corrcoef(x, y)[0, 1] ** 2, abs=0.06)
+    assert "Left out id" not in text

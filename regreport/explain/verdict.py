@@ -175,6 +175,8 @@ def _skill(target: str, fit: FitStatistics, validation: Validation) -> Finding:
         useful = held.rmse < baseline.rmse
         # A two-stage fit can have any R², and a negative one too.
         share = f"The model explains {percent(fit.r2)} of the variation in {target}. " * ((fit.r2 or 0) >= 0)
+        if share and fit.within_r2 is not None and fit.within_r2 >= 0:
+            share += f"Of what the absorbed effects leave, the predictors explain {percent(fit.within_r2)}. "
         text = (
             f"{share}On held-out rows it is typically off "
             f"by {number(validation.median_error, 3)}, against {number(validation.baseline_median_error, 3)} for "

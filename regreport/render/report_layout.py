@@ -65,7 +65,9 @@ def brief_document(report: Report) -> Document:
     document, findings = _headed(report), report.verdict.findings
     said = {finding.text for finding in findings}
     left_out: dict[str, list[str]] = {}
-    for column in (column for column in report.data.columns if column.role == "excluded"):
+    # These have no coefficient, but the model uses them.
+    used = {*report.model.absorbed, *(report.instruments.instruments if report.instruments else ())}
+    for column in (column for column in report.data.columns if column.role == "excluded" and column.name not in used):
         left_out.setdefault(column.reason or "", []).append(column.name)
     notes = [note for note in report.notes if note.text not in said]
     notes += (Note("info", f"Left out {listed(names, 8)}: {reason}.") for reason, names in left_out.items())
